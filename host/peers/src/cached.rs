@@ -111,11 +111,9 @@ impl<T: Send + Sync + 'static> Cached<T> {
             .take_if(|lease| Arc::ptr_eq(&lease.value, value));
     }
 
-    /// Forgets the value and the last failure.
-    pub fn clear(&self) {
-        let mut state = lock(&self.state);
-        state.lease = None;
-        state.failure = None;
+    /// Ends the hold-off after a failed fetch.
+    pub fn forget_failure(&self) {
+        lock(&self.state).failure = None;
     }
 
     async fn wait(&self, flight: Flight<T>) -> Outcome<T> {

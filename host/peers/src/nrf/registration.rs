@@ -136,11 +136,7 @@ struct Task {
 impl Task {
     async fn run(mut self, mut goals: watch::Receiver<Goal>) {
         let role = self.nrf.config().nf_type.as_str();
-        while goals
-            .wait_for(|goal| *goal != Goal::Hidden)
-            .await
-            .is_ok_and(|goal| *goal == Goal::Listed)
-        {
+        while is_listed_next(&mut goals).await {
             self.enter(RegistrationState::Registering);
             tokio::select! {
                 never = self.stay_registered() => match never {},
@@ -245,7 +241,7 @@ impl Task {
         if let Some(demanded) = reply["customInfo"]["oauth2"].as_bool() {
             tokens.set_demanded(demanded);
         }
-        tokens.clear();
+        tokens.forget_failures();
         Ok(reply)
     }
 
@@ -307,6 +303,14 @@ impl Task {
     fn enter(&self, state: RegistrationState) {
         self.status.send_modify(|status| status.state = state);
     }
+}
+
+/// Waits until we are to be listed, or returns false if we never will be again.
+async fn is_listed_next(goals: &mut watch::Receiver<Goal>) -> bool {
+    let next = goals.wait_for(|goal| *goal != Goal::Hidden).await;
+    let listed = next.is_ok_and(|goal| *goal == Goal::Listed);
+    // The last goal stays readable after its handles are dropped.
+    listed && goals.has_changed().is_ok()
 }
 
 fn heartbeat_period(profile: &Value) -> Option<Duration> {

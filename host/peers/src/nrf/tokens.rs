@@ -77,11 +77,11 @@ impl Tokens {
         }
     }
 
-    /// Forgets every token and every refusal.
-    pub fn clear(&self) {
+    /// Lets the next call ask for a token at once, though the last request for one failed.
+    pub fn forget_failures(&self) {
         lock(&self.slots)
             .values()
-            .for_each(|slot| slot.token.clear());
+            .for_each(|slot| slot.token.forget_failure());
     }
 
     /// Sends a request with a token for `service`, and once more with a new token after a 401.

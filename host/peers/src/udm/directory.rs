@@ -80,10 +80,18 @@ impl Directory {
             .map_err(|_| PeerError::Timeout {
                 peer: self.search.nrf.config().route.peer(),
             })??;
+        let was_healthy = known
+            .iter()
+            .any(|instance| lock(&instance.shunned_until).is_none());
         let failure = match self.try_each(&known, purpose, call, deadline).await {
             Ok(answer) => return answer,
             Err(failure) => failure,
         };
+        // A UDM that has just failed may have moved. One that had failed before is not worth
+        // holding every caller up for a slow NRF.
+        if !was_healthy {
+            return failure;
+        }
         match timeout_at(deadline, self.list.settled()).await {
             Ok(Some(Ok(fresh))) => {
                 let is_new =
