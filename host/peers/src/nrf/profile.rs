@@ -3,8 +3,12 @@
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
+use tokio::{net::lookup_host, time::timeout};
 
-use crate::{ApiRoot, Host, InstanceId, NfType, Plmn, limits::PROPOSED_HEARTBEAT};
+use crate::{
+    ApiRoot, Host, InstanceId, NfType, Plmn,
+    limits::{MAX_ADDRESSES, NRF_TIMEOUT, PROPOSED_HEARTBEAT},
+};
 
 /// What the rest of the core is told about one of our roles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,8 +37,29 @@ impl Profile {
             || !self.advertised.prefix().is_empty()
     }
 
-    /// It has `nfServices` and no `nfServiceList`, which free5GC drops.
-    pub(super) fn to_json(&self, nf_type: NfType, id: InstanceId, dialect: Dialect) -> Value {
+    /// The name that needs an address beside it: Open5GS's NRF drops an end point that has only a
+    /// port, and its functions then call the scheme's default port.
+    pub(super) fn name_needing_address(&self, dialect: Dialect) -> Option<&str> {
+        let default_port = if self.advertised.is_https() { 443 } else { 80 };
+        match self.advertised.host() {
+            Host::Name(name)
+                if dialect == Dialect::Standard && self.advertised.port() != default_port =>
+            {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+
+    /// It has `nfServices` and no `nfServiceList`, which free5GC drops. `resolved` is an address of
+    /// the advertised name.
+    pub(super) fn to_json(
+        &self,
+        nf_type: NfType,
+        id: InstanceId,
+        dialect: Dialect,
+        resolved: Option<IpAddr>,
+    ) -> Value {
         let root = &self.advertised;
         let mut profile = json!({
             "nfInstanceId": id.to_string(),
@@ -63,6 +88,14 @@ impl Profile {
             Host::Name(name) if dialect == Dialect::Standard => {
                 profile["fqdn"] = json!(**name);
                 service["fqdn"] = json!(**name);
+                if let Some(address) = resolved {
+                    let member = if address.is_ipv4() {
+                        "ipv4Address"
+                    } else {
+                        "ipv6Address"
+                    };
+                    end_point[member] = json!(address);
+                }
             }
             Host::Name(_) => {}
         }
@@ -78,4 +111,21 @@ impl Profile {
         profile["nfServices"] = json!([service]);
         profile
     }
+}
+
+/// An address of our own `name` that is of use to a core whose NRF or SCP is at `core`.
+pub(super) async fn resolve(name: &str, core: &Host) -> Option<IpAddr> {
+    let core_is_local = match core {
+        Host::Ip(address) => address.is_loopback(),
+        Host::Name(name) => &**name == "localhost",
+    };
+    let found = timeout(NRF_TIMEOUT, lookup_host((name, 0)))
+        .await
+        .ok()?
+        .ok()?;
+    found
+        .take(MAX_ADDRESSES)
+        .map(|address| address.ip())
+        .filter(|address| core_is_local || !address.is_loopback())
+        .min_by_key(IpAddr::is_ipv6)
 }

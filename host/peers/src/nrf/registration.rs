@@ -1,6 +1,6 @@
 //! The task that keeps a profile registered (TS 29.510 §5.2.2).
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, net::IpAddr, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
@@ -12,7 +12,7 @@ use tokio::{
 
 use super::{
     Nrf,
-    profile::{Dialect, Profile},
+    profile::{Dialect, Profile, resolve},
 };
 use crate::{
     PeerError,
@@ -89,6 +89,7 @@ impl Registration {
                 profile,
                 path,
                 dialect: Dialect::Standard,
+                unresolved: false,
                 status: publisher,
             }
             .run(goals),
@@ -130,6 +131,8 @@ struct Task {
     profile: Profile,
     path: String,
     dialect: Dialect,
+    /// Whether our name had no address when it last needed one.
+    unresolved: bool,
     status: watch::Sender<RegistrationStatus>,
 }
 
@@ -143,7 +146,9 @@ impl Task {
                 _ = goals.wait_for(|goal| *goal != Goal::Listed) => {}
             }
             // Even a registration that seemed to fail, or was cut short just now, may have arrived.
+            let was_registered = self.status.borrow().state == RegistrationState::Registered;
             match self.deregister().await {
+                _ if !was_registered => {}
                 Ok(()) => tracing::info!(role, "deregistered from the NRF"),
                 Err(error) => tracing::warn!(role, %error, "cannot deregister from the NRF"),
             }
@@ -225,11 +230,24 @@ impl Task {
         Ok(heartbeat_period(&reply).unwrap_or(PROPOSED_HEARTBEAT))
     }
 
-    async fn put(&self) -> Result<Value, PeerError> {
+    async fn resolve_our_name(&mut self) -> Option<IpAddr> {
+        let name = self.profile.name_needing_address(self.dialect)?;
+        let address = resolve(name, self.nrf.config().route.next_hop().host()).await;
+        if !std::mem::replace(&mut self.unresolved, address.is_none()) && address.is_none() {
+            tracing::warn!(
+                name,
+                "the advertised name does not resolve here, so Open5GS would ignore its port; advertise an address"
+            );
+        }
+        address
+    }
+
+    async fn put(&mut self) -> Result<Value, PeerError> {
+        let resolved = self.resolve_our_name().await;
         let config = self.nrf.config();
-        let profile = self
-            .profile
-            .to_json(config.nf_type, config.instance_id, self.dialect);
+        let profile =
+            self.profile
+                .to_json(config.nf_type, config.instance_id, self.dialect, resolved);
         let call = self.call(Method::PUT, Some((JSON, profile.to_string().into())));
         // free5GC issues tokens only to functions that are already registered.
         let reply = self

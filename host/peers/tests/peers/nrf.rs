@@ -166,17 +166,27 @@ async fn the_profile_gives_each_kind_of_address() {
 }
 
 #[tokio::test]
+async fn a_name_with_its_own_port_comes_with_an_address() {
+    let mock = Mock::start(plain());
+    let _registration =
+        registered(&nrf(direct(&mock), OAuth2::Auto), "http://localhost:7777").await;
+    let service = &mock.seen()[0].json()["nfServices"][0];
+    assert_eq!(service["fqdn"], "localhost");
+    assert_eq!(
+        service["ipEndPoints"],
+        json!([{ "ipv4Address": "127.0.0.1", "transport": "TCP", "port": 7777 }])
+    );
+}
+
+#[tokio::test]
 async fn free5gc_gets_a_name_as_a_whole_url() {
     let mock = Mock::start(guarded("one"));
-    let _registration = registered(
-        &nrf(direct(&mock), OAuth2::Auto),
-        "http://ausf.example:8000",
-    )
-    .await;
+    let _registration =
+        registered(&nrf(direct(&mock), OAuth2::Auto), "http://localhost:8000").await;
     let profile = mock.seen().pop().unwrap().json();
     assert_eq!(
         profile["nfServices"][0]["apiPrefix"],
-        "http://ausf.example:8000"
+        "http://localhost:8000"
     );
     assert!(!profile.to_string().contains("fqdn"));
     assert_eq!((mock.count("PUT"), mock.count("DELETE")), (2, 1));

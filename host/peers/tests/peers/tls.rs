@@ -5,6 +5,7 @@ use std::sync::Arc;
 use corekeep_peers::{Client, ClientConfig, PeerError, Tls, TlsMaterial};
 use rustls::{
     HandshakeKind, RootCertStore,
+    crypto::aws_lc_rs::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -149,7 +150,9 @@ async fn no_session_outlives_a_replaced_client_ca() {
     roots
         .add(CertificateDer::from_pem_slice(&old.pem().unwrap()).unwrap())
         .unwrap();
-    let mut config = rustls::ClientConfig::builder()
+    let mut config = rustls::ClientConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_root_certificates(roots)
         .with_client_auth_cert(
             vec![CertificateDer::from_pem_slice(&caller.certificate.unwrap()).unwrap()],
