@@ -1,0 +1,1 @@
+"""Measures Corekeep against the stock authentication path of Open5GS."""
