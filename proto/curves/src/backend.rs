@@ -29,10 +29,7 @@ impl Backend {
     pub fn is_available(self) -> bool {
         match self {
             Self::Portable => true,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
-            #[cfg(not(target_arch = "x86_64"))]
-            Self::Avx2 => false,
+            Self::Avx2 => Avx2Fma::detect().is_some(),
         }
     }
 }
@@ -43,5 +40,19 @@ impl fmt::Display for Backend {
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
         })
+    }
+}
+
+/// Proof that this CPU has AVX2 and FMA. The kernel cannot be called without one.
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2Fma(());
+
+impl Avx2Fma {
+    pub(crate) fn detect() -> Option<Self> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            return Some(Self(()));
+        }
+        None
     }
 }

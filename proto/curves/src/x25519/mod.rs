@@ -1,27 +1,40 @@
-//! X25519 (RFC 7748).
+//! X25519 (RFC 7748) for one secret scalar and many public points.
+//!
+//! A back end runs the Montgomery ladder for each point and leaves a fraction. The fractions of up
+//! to [`BATCH`] points then share one inversion.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(test)]
+mod bounds;
 mod field;
+mod fraction;
+mod point;
+mod portable;
+mod swaps;
 
-use zeroize::{ZeroizeOnDrop, Zeroizing};
+use core::fmt;
 
+use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
+
+use crate::backend::Avx2Fma;
 use crate::{Backend, SharedSecret};
-use field::Fe;
+use fraction::Fraction;
+use point::Point;
+use swaps::Swaps;
 
 /// How many points share one inversion.
 pub const BATCH: usize = 64;
+
+/// More than the stack that [`multiply_unwiped`] uses.
+const WIPED_STACK: usize = 14 * 1024;
 
 /// An X25519 private key. Wiped on drop.
 #[derive(Clone, ZeroizeOnDrop)]
 pub struct SecretKey([u8; 32]);
 
-impl core::fmt::Debug for SecretKey {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        f.debug_struct("SecretKey").finish_non_exhaustive()
-    }
-}
-
 impl SecretKey {
-    /// Takes any 32 bytes as a key.
+    /// Takes any 32 bytes as a key. They are clamped at each use.
     pub fn from_bytes(bytes: &[u8; 32]) -> Self {
         Self(*bytes)
     }
@@ -33,49 +46,86 @@ impl SecretKey {
 
     /// The public key.
     pub fn public_key(&self) -> [u8; 32] {
-        let mut base = [0; 32];
-        base[0] = 9;
-        self.multiply(&base)
+        let mut public = [[0; 32]];
+        self.multiply(Backend::best(), &[point::BASE], &mut public);
+        public[0]
     }
 
-    /// The secret shared with a peer, or `None` if it is all zero.
+    /// The secret shared with one peer, on the best back end, or `None` if it is all zero.
     pub fn agree(&self, point: &[u8; 32]) -> Option<SharedSecret> {
-        let secret = SharedSecret(self.multiply(point));
-        (secret.0.iter().fold(0, |any, byte| any | byte) != 0).then_some(secret)
+        Point::parse(point)?;
+        let mut secret = SharedSecret([0; 32]);
+        let output = core::slice::from_mut(&mut secret.0);
+        self.multiply(Backend::best(), &[*point], output);
+        Some(secret)
     }
 
-    /// Calls `each` with the index of every point, in order, and its shared secret.
+    /// Calls `each` with the index of every point, in order, and the secret shared with it, or
+    /// `None` if that is all zero. A bad point has no effect on its neighbours.
     pub fn agree_batch(
         &self,
-        _backend: Backend,
+        backend: Backend,
         points: &[[u8; 32]],
         mut each: impl FnMut(usize, Option<&SharedSecret>),
     ) {
-        for (index, point) in points.iter().enumerate() {
-            each(index, self.agree(point).as_ref());
+        self.agree_each(backend, points, &mut each);
+    }
+
+    /// Not generic, so that it is compiled with this crate's optimisation and not the caller's.
+    fn agree_each(
+        &self,
+        backend: Backend,
+        points: &[[u8; 32]],
+        each: &mut dyn FnMut(usize, Option<&SharedSecret>),
+    ) {
+        let mut products = [[0; 32]; BATCH];
+        let mut secret = SharedSecret([0; 32]);
+        for (batch, points) in points.chunks(BATCH).enumerate() {
+            self.multiply(backend, points, &mut products[..points.len()]);
+            for (index, (point, product)) in points.iter().zip(&mut products).enumerate() {
+                secret.0 = *product;
+                product.zeroize();
+                each(batch * BATCH + index, Point::parse(point).map(|_| &secret));
+            }
         }
     }
 
-    fn multiply(&self, point: &[u8; 32]) -> [u8; 32] {
-        let mut k = self.to_bytes();
-        k[0] &= 248;
-        k[31] = k[31] & 127 | 64;
-        let u = Fe::from_bytes(point);
-        let (mut x2, mut z2, mut x3, mut z3) = (Fe::ONE, Fe::ZERO, u, Fe::ONE);
-        let mut previous = 0;
-        for i in (0..255).rev() {
-            let bit = k[i / 8] >> (i % 8) & 1;
-            let swap = subtle::Choice::from(bit ^ previous);
-            previous = bit;
-            (x2, x3) = (x2.select(x3, swap), x3.select(x2, swap));
-            (z2, z3) = (z2.select(z3, swap), z3.select(z2, swap));
-            let (a, b) = (x2.add(z2), x2.sub(z2));
-            let (da, cb) = (x3.sub(z3).mul(a), x3.add(z3).mul(b));
-            let (aa, bb) = (a.square(), b.square());
-            let e = aa.sub(bb);
-            (x3, z3) = (da.add(cb).square(), da.sub(cb).square().mul(u));
-            (x2, z2) = (aa.mul(bb), e.mul(aa.add(e.mul(Fe([121665, 0, 0, 0, 0])))));
-        }
-        x2.mul(z2.invert()).to_bytes()
+    /// Multiplies at most [`BATCH`] points. The base point stands in for any of low order.
+    fn multiply(&self, backend: Backend, points: &[[u8; 32]], products: &mut [[u8; 32]]) {
+        multiply_unwiped(&self.0, backend, points, products);
+        // Wiping the whole frame also reaches the copies that the compiler made.
+        zeroize::zeroize_stack::<WIPED_STACK>();
+    }
+}
+
+impl fmt::Debug for SecretKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecretKey").finish_non_exhaustive()
+    }
+}
+
+#[inline(never)]
+fn multiply_unwiped(
+    scalar: &[u8; 32],
+    backend: Backend,
+    points: &[[u8; 32]],
+    products: &mut [[u8; 32]],
+) {
+    let swaps = Swaps::new(scalar);
+    let mut fractions = [Fraction::ONE; BATCH];
+    let fractions = &mut fractions[..points.len()];
+    for (fraction, point) in fractions.iter_mut().zip(points) {
+        fraction.x = Point::parse(point).unwrap_or_else(Point::base).u();
+    }
+    ladders(backend, &swaps, fractions);
+    fraction::divide_all(fractions, products);
+}
+
+/// Replaces each point, whose denominator is one, with its multiple.
+fn ladders(backend: Backend, swaps: &Swaps, points: &mut [Fraction]) {
+    match (backend, Avx2Fma::detect()) {
+        #[cfg(target_arch = "x86_64")]
+        (Backend::Avx2, Some(cpu)) => avx2::ladders(cpu, swaps, points),
+        _ => portable::ladders(swaps, points),
     }
 }

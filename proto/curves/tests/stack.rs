@@ -1,0 +1,71 @@
+//! How much stack X25519 takes, and that it leaves nothing secret there.
+//!
+//! The test paints its own stack, makes the call, and reads the stack back through `/proc`.
+
+#![cfg(target_os = "linux")]
+
+use std::fs::File;
+use std::hint::black_box;
+use std::os::unix::fs::FileExt;
+
+use corekeep_curves::Backend;
+use corekeep_curves::x25519::{BATCH, SecretKey};
+
+/// What an enclave sets aside for one call.
+const BUDGET: usize = 24 * 1024;
+const PAINTED: usize = 2 * BUDGET;
+const PAINT: u8 = 0xa5;
+
+#[test]
+fn a_call_fits_its_budget_and_leaves_no_trace_of_the_key() {
+    for backend in Backend::ALL {
+        for count in [1, 4, BATCH + 1] {
+            let points = vec![[0x42; 32]; count];
+            check(&format!("{backend}, {count} points"), &|key| {
+                key.agree_batch(backend, &points, |_, secret| assert!(secret.is_some()));
+            });
+        }
+    }
+}
+
+fn check(name: &str, call: &dyn Fn(&SecretKey)) {
+    let mut stacks = vec![vec![0; PAINTED]; 3];
+    // The first turn pays for anything that is set up lazily.
+    for (stack, fill) in stacks.iter_mut().zip([0x11, 0x37, 0xc8]) {
+        let key = SecretKey::from_bytes(&[fill; 32]);
+        let bottom = far_down(&|| call(&key));
+        let memory = File::open("/proc/self/mem").unwrap();
+        memory.read_exact_at(stack, bottom as u64).unwrap();
+    }
+
+    let used = PAINTED - stacks[1].iter().take_while(|&&byte| byte == PAINT).count();
+    println!("{name}: {used} bytes of stack");
+    assert!((1024..BUDGET).contains(&used), "{name}: {used} bytes");
+
+    // Saved registers hold this test's own pointers and counters, which differ in a byte or two.
+    let words = stacks[1].chunks(8).zip(stacks[2].chunks(8));
+    let differing = |(a, b): &(&[u8], &[u8])| a.iter().zip(*b).filter(|(a, b)| a != b).count() > 3;
+    assert_eq!(
+        words.filter(differing).count(),
+        0,
+        "{name}: words that depend on the key"
+    );
+}
+
+/// Makes the call on painted stack, deeper than reading it back will reach. Returns the paint's
+/// lowest address.
+#[inline(never)]
+fn far_down(call: &dyn Fn()) -> usize {
+    let padding = [0u8; 16 * 1024];
+    black_box(&padding);
+    let bottom = paint();
+    black_box(call)();
+    black_box(&padding);
+    bottom
+}
+
+#[inline(never)]
+fn paint() -> usize {
+    let mut area = [PAINT; PAINTED];
+    black_box(&mut area).as_ptr().addr()
+}
