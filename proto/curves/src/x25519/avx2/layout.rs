@@ -33,24 +33,11 @@ pub mod slot {
     pub const COUNT: usize = SPILL + 68;
 }
 
-/// Indices into [`CONSTANTS`], which is addressed from `rsi`.
-#[cfg(test)]
-pub mod constant {
-    /// The first of six: [`rounder`](super::rounder) at the position above each limb.
-    pub const ROUNDER: usize = 0;
-    pub const WRAP: usize = 6;
-    pub const TWICE_WRAP: usize = 7;
-    pub const A24: usize = 8;
-    pub const MINUS_A24_MINUS_ONE: usize = 9;
-    pub const PLUS_MINUS_PLUS_MINUS: usize = 10;
-    pub const ZERO_MINUS_PLUS_MINUS: usize = 11;
-    pub const SECOND_LANE: usize = 12;
-}
-
 /// Vectors on a cache line's boundary, so that no load straddles two lines.
 #[repr(C, align(64))]
 pub struct Aligned<const N: usize>(pub [Vector; N]);
 
+/// In the order that the module `constant` names them.
 pub static CONSTANTS: Aligned<13> = Aligned([
     [rounder(POSITION[1]); LANES],
     [rounder(POSITION[2]); LANES],
@@ -82,4 +69,18 @@ pub const fn rounder(position: i32) -> f64 {
 /// `2^exponent`, for an exponent in the normal range (IEEE 754, binary64).
 pub const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023).cast_unsigned() as u64) << 52)
+}
+
+/// Indices into [`CONSTANTS`], which is addressed from `rsi`.
+#[cfg(test)]
+pub mod constant {
+    /// The first of six: [`rounder`](super::rounder) at the position above each limb.
+    pub const ROUNDER: usize = 0;
+    pub const WRAP: usize = 6;
+    pub const TWICE_WRAP: usize = 7;
+    pub const A24: usize = 8;
+    pub const MINUS_A24_MINUS_ONE: usize = 9;
+    pub const PLUS_MINUS_PLUS_MINUS: usize = 10;
+    pub const ZERO_MINUS_PLUS_MINUS: usize = 11;
+    pub const SECOND_LANE: usize = 12;
 }
