@@ -7,6 +7,9 @@ use zeroize::Zeroizing;
 
 use crate::{Backend, SharedSecret};
 
+/// More than the stack that an agreement uses.
+const WIPED_STACK: usize = 14 * 1024;
+
 /// A P-256 private key. Wiped on drop.
 #[derive(Clone)]
 pub struct SecretKey(::p256::SecretKey);
@@ -42,14 +45,9 @@ impl SecretKey {
     /// The secret shared with a peer, or `None` unless `sec1_point` is a point of the curve in
     /// compressed or uncompressed form.
     pub fn agree(&self, sec1_point: &[u8]) -> Option<SharedSecret> {
-        // The parser would also take the "compact" form, tag 5, which SEC 1 does not define.
-        if !matches!(sec1_point, [2..=4, ..]) {
-            return None;
-        }
-        let peer = ::p256::PublicKey::from_sec1_bytes(sec1_point).ok()?;
-        let scalar = Zeroizing::new(self.0.to_nonzero_scalar());
-        let shared = ::p256::ecdh::diffie_hellman(&*scalar, peer.as_affine());
-        Some(SharedSecret((*shared.raw_secret_bytes()).into()))
+        let mut secret = SharedSecret([0; 32]);
+        self.multiply(sec1_point, &mut secret)?;
+        Some(secret)
     }
 
     /// Calls `each` with the index of every point, in order, and what [`agree`](Self::agree) gives
@@ -60,9 +58,30 @@ impl SecretKey {
         points: &[&[u8]],
         mut each: impl FnMut(usize, Option<&SharedSecret>),
     ) {
+        let mut secret = SharedSecret([0; 32]);
         for (index, point) in points.iter().enumerate() {
-            each(index, self.agree(point).as_ref());
+            each(index, self.multiply(point, &mut secret).map(|()| &secret));
         }
+    }
+
+    /// Writes in place, because moving a secret leaves a copy behind.
+    fn multiply(&self, sec1_point: &[u8], secret: &mut SharedSecret) -> Option<()> {
+        let outcome = self.multiply_unwiped(sec1_point, secret);
+        zeroize::zeroize_stack::<WIPED_STACK>();
+        outcome
+    }
+
+    #[inline(never)]
+    fn multiply_unwiped(&self, sec1_point: &[u8], secret: &mut SharedSecret) -> Option<()> {
+        // The parser would also take the "compact" form, tag 5, which SEC 1 does not define.
+        if !matches!(sec1_point, [2..=4, ..]) {
+            return None;
+        }
+        let peer = ::p256::PublicKey::from_sec1_bytes(sec1_point).ok()?;
+        let scalar = Zeroizing::new(self.0.to_nonzero_scalar());
+        let shared = ::p256::ecdh::diffie_hellman(&*scalar, peer.as_affine());
+        secret.0.copy_from_slice(shared.raw_secret_bytes());
+        Some(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! How much stack X25519 takes, and that it leaves nothing secret there.
+//! How much stack an agreement takes, and that it leaves nothing secret there.
 //!
 //! The test paints its own stack, makes the call, and reads the stack back through `/proc`.
 
@@ -8,32 +8,46 @@ use std::fs::File;
 use std::hint::black_box;
 use std::os::unix::fs::FileExt;
 
-use corekeep_curves::Backend;
 use corekeep_curves::x25519::{BATCH, SecretKey};
+use corekeep_curves::{Backend, p256};
 
 /// What an enclave sets aside for one call.
 const BUDGET: usize = 24 * 1024;
 const PAINTED: usize = 2 * BUDGET;
 const PAINT: u8 = 0xa5;
+/// Each turn has a key made of one of these bytes.
+const FILLS: [u8; 3] = [0x11, 0x37, 0xc8];
 
 #[test]
-fn a_call_fits_its_budget_and_leaves_no_trace_of_the_key() {
+fn x25519_fits_its_budget_and_leaves_no_trace_of_the_key() {
+    let keys = FILLS.map(|fill| SecretKey::from_bytes(&[fill; 32]));
     for backend in Backend::ALL {
         for count in [1, 4, BATCH + 1] {
             let points = vec![[0x42; 32]; count];
-            check(&format!("{backend}, {count} points"), &|key| {
-                key.agree_batch(backend, &points, |_, secret| assert!(secret.is_some()));
+            check(&format!("{backend}, {count} points"), &|turn| {
+                keys[turn].agree_batch(backend, &points, |_, secret| assert!(secret.is_some()));
             });
         }
     }
 }
 
-fn check(name: &str, call: &dyn Fn(&SecretKey)) {
-    let mut stacks = vec![vec![0; PAINTED]; 3];
+#[test]
+fn p256_fits_its_budget_and_leaves_no_trace_of_the_key() {
+    let key = |fill| p256::SecretKey::from_bytes(&[fill; 32]).unwrap();
+    let (keys, point) = (FILLS.map(key), key(0x42).public_key_compressed());
+    check("P-256", &|turn| {
+        keys[turn].agree_batch(Backend::best(), &[&point], |_, secret| {
+            assert!(secret.is_some())
+        });
+    });
+}
+
+/// `call` uses the key of the turn that it is given.
+fn check(name: &str, call: &dyn Fn(usize)) {
+    let mut stacks = vec![vec![0; PAINTED]; FILLS.len()];
     // The first turn pays for anything that is set up lazily.
-    for (stack, fill) in stacks.iter_mut().zip([0x11, 0x37, 0xc8]) {
-        let key = SecretKey::from_bytes(&[fill; 32]);
-        let bottom = far_down(&|| call(&key));
+    for (turn, stack) in stacks.iter_mut().enumerate() {
+        let bottom = far_down(&|| call(turn));
         let memory = File::open("/proc/self/mem").unwrap();
         memory.read_exact_at(stack, bottom as u64).unwrap();
     }
