@@ -1,1 +1,15 @@
+//! What crosses the enclave boundary: frames, the unlock exchange, signed policy and sealed blobs.
 //!
+//! Only [`auth`] knows about 5G. The other modules serve any service that the runtime hosts.
+
+#![forbid(unsafe_code)]
+
+pub mod auth;
+pub mod codec;
+pub mod frame;
+pub mod peer;
+pub mod policy;
+pub mod protection;
+pub mod seal;
+pub mod signed;
+pub mod unlock;

@@ -1,0 +1,41 @@
+//! The authentication service: its roles, calls, rules and records.
+
+mod calls;
+mod record;
+mod refusal;
+mod rules;
+
+pub use calls::{
+    AnchorKey, Answer, Call, Challenge, Delivery, Derivation, Derived, EapFailure, Handover, Outcome,
+    Prompt, Reply, SealedCard, Vector, VectorKeys, Verdict,
+};
+pub use record::{Index, IndexKey, Record, RecordId};
+pub use refusal::Refusal;
+pub use rules::{HomeKeyEntry, MAX_HOME_KEYS, MAX_NETWORKS, MAX_REVOKED, Rules, RulesError, Terms};
+
+use crate::peer::Roles;
+use crate::unlock::KeyUse;
+
+/// The name of the service.
+pub const SERVICE: &str = "auth";
+
+/// Deconceals SUCIs, opens records and makes vectors.
+pub const UDM: Roles = Roles(1);
+/// Keeps a vector until the phone answers, and derives KSEAF.
+pub const AUSF: Roles = Roles(2);
+/// Keeps KAMF and derives the NAS and radio keys.
+pub const AMF: Roles = Roles(4);
+
+/// The keys that an instance with these roles needs. An AUSF needs none.
+pub fn keys_for(roles: Roles) -> impl Iterator<Item = KeyUse> {
+    [(UDM, KeyUse::Index), (UDM, KeyUse::Records), (UDM, KeyUse::HomeKeys), (AMF, KeyUse::Kamf)]
+        .into_iter()
+        .filter(move |(role, _)| roles.has(*role))
+        .map(|(_, usage)| usage)
+}
+
+/// The names of a set of roles.
+pub fn role_names(roles: Roles) -> Vec<&'static str> {
+    let named = [(AUSF, "ausf"), (UDM, "udm"), (AMF, "amf")].into_iter();
+    named.filter(|(role, _)| roles.has(*role)).map(|(_, name)| name).collect()
+}
