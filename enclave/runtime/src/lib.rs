@@ -1,1 +1,42 @@
+//! The enclave runtime. It hosts any [`Service`], and knows nothing of what the service does.
 //!
+//! [`Enclave`] is the state machine behind the channel: evidence, one unlock, policy updates and
+//! batches. [`process`] runs it in a hardened Linux process.
+
+mod channel;
+mod enclave;
+mod instance;
+mod ledger;
+pub mod process;
+mod random;
+
+use corekeep_wire::frame::{ItemWriter, Items};
+use corekeep_wire::peer::Roles;
+use corekeep_wire::unlock::Grant;
+
+pub use enclave::{Enclave, Worker};
+pub use instance::{Instance, PeerError};
+pub use ledger::{Ledgers, SpendError, Spent, WINDOW};
+pub use random::Random;
+
+/// The most workers in an enclave.
+pub const MAX_WORKERS: u8 = 16;
+
+/// A program that runs in an enclave.
+pub trait Service: Sized + Send + Sync + 'static {
+    /// The name under which the owner knows it.
+    const NAME: &'static str;
+
+    /// Makes the service from a verified grant and the rules of a verified policy. Each update
+    /// makes it anew, so whatever must outlive an update belongs to the [`Instance`].
+    fn start(roles: Roles, grant: &Grant, rules: &[u8]) -> Result<Self, String>;
+
+    /// Writes one reply for each call, in order. Several workers run this at once.
+    fn handle(
+        &self,
+        instance: &Instance,
+        worker: &mut Worker,
+        calls: Items<'_>,
+        replies: &mut ItemWriter<'_>,
+    );
+}

@@ -1,0 +1,100 @@
+//! The batch loop. Workers take turns to read a frame, then answer it while the next one reads.
+
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::sync::{Mutex, PoisonError};
+
+use corekeep_wire::frame::{HEADER_LEN, Header, MAX_PAYLOAD_LEN};
+
+use crate::{Enclave, Service, Worker};
+
+/// Lets one read fetch a header with its payload.
+const READ_AHEAD: usize = 64 * 1024;
+
+/// The byte stream to the host, shared by the workers.
+pub(crate) struct Channel<R, W> {
+    input: Mutex<BufReader<R>>,
+    output: Mutex<W>,
+}
+
+/// A worker's frames. They hold only what the host sent or is about to see.
+pub(crate) struct Buffers {
+    request: Box<[u8]>,
+    reply: Box<[u8]>,
+}
+
+impl Buffers {
+    pub(crate) fn new() -> Self {
+        // Writing ones commits the pages now, so the enclave's size does not change under load.
+        Self {
+            request: vec![1; MAX_PAYLOAD_LEN].into(),
+            reply: vec![1; HEADER_LEN + MAX_PAYLOAD_LEN].into(),
+        }
+    }
+}
+
+impl<R: Read, W: Write> Channel<R, W> {
+    pub(crate) fn new(input: R, output: W) -> Self {
+        Self {
+            input: Mutex::new(BufReader::with_capacity(READ_AHEAD, input)),
+            output: Mutex::new(output),
+        }
+    }
+
+    /// Answers frames until the host hangs up. `scrub` runs before each wait.
+    pub(crate) fn serve<S: Service>(
+        &self,
+        enclave: &Enclave<S>,
+        worker: &mut Worker,
+        buffers: &mut Buffers,
+        scrub: fn(),
+    ) -> io::Result<()> {
+        let mut turn = || -> io::Result<()> {
+            let header = self.receive(&mut buffers.request)?;
+            let request = &mut buffers.request[..header.payload_len()];
+            let (head, body) = buffers.reply.split_at_mut(HEADER_LEN);
+            let (kind, len) = respond(enclave, worker, header, request, body);
+            scrub();
+            let reply_header = Header::new(kind, header.id, len).map_err(io::Error::other)?;
+            head.copy_from_slice(&reply_header.to_bytes());
+            let reply = &mut buffers.reply[..HEADER_LEN + len];
+            self.output.lock().unwrap_or_else(PoisonError::into_inner).write_all(reply)?;
+            reply.fill(0);
+            request.fill(0);
+            Ok(())
+        };
+        scrub();
+        loop {
+            match turn() {
+                Ok(()) => {}
+                Err(error) if hung_up(&error) => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn receive(&self, payload: &mut [u8]) -> io::Result<Header> {
+        let mut input = self.input.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut header = [0; HEADER_LEN];
+        input.read_exact(&mut header)?;
+        let header = Header::parse(header).map_err(io::Error::other)?;
+        input.read_exact(&mut payload[..header.payload_len()])?;
+        Ok(header)
+    }
+}
+
+/// Not inlined, so that every secret is in a frame below the loop's, where `scrub` reaches it.
+#[inline(never)]
+fn respond<S: Service>(
+    enclave: &Enclave<S>,
+    worker: &mut Worker,
+    header: Header,
+    request: &[u8],
+    out: &mut [u8],
+) -> (corekeep_wire::frame::Kind, usize) {
+    enclave.respond(worker, header.kind, request, out)
+}
+
+fn hung_up(error: &io::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset)
+}
