@@ -1,1 +1,65 @@
-//!
+//! The owner: holds the master and signing keys, seals subscribers, signs policy and unlocks enclaves.
+
+#![forbid(unsafe_code)]
+
+pub mod durable;
+mod keyfile;
+mod owner;
+mod policy;
+mod unlock;
+mod vault;
+
+use std::io;
+use std::path::PathBuf;
+
+use corekeep_wire::protection::Missing;
+
+pub use owner::Owner;
+pub use policy::{PolicyFile, SignedPolicy};
+pub use unlock::{Accepted, Demands};
+pub use vault::VaultKeys;
+
+/// Why an owner's operation failed. No message holds a key.
+#[derive(Debug, thiserror::Error)]
+pub enum CustodyError {
+    /// A file cannot be read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// Which.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The key file is not one.
+    #[error("{} is damaged or is not an owner's key; restore it from your copy", .0.display())]
+    DamagedKey(PathBuf),
+    /// A later release wrote the key file.
+    #[error("{} has format {}, which this release cannot read; upgrade Corekeep", .0.display(), .1)]
+    NewerKey(PathBuf, u32),
+    /// A policy is not this owner's, or cannot be read.
+    #[error("the policy in {place} cannot be used: {reason}; is owner.key the one made with it?")]
+    Policy {
+        /// Where it was found.
+        place: String,
+        /// What is wrong.
+        reason: String,
+    },
+    /// The policy is from after a rotation that the key file is from before, or the reverse.
+    #[error("the policy needs master key {0}, which owner.key does not hold; use the current owner.key")]
+    MissingMaster(u32),
+    /// The enclave's channel failed, or the enclave refused.
+    #[error("the enclave {0}")]
+    Enclave(String),
+    /// The enclave runs without a safeguard, and the owner demands all of them.
+    #[error("{0}, and enclave.require_all_safeguards is set")]
+    Safeguard(Missing),
+}
+
+impl CustodyError {
+    fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::File { path: path.into(), source }
+    }
+}
+
+/// The result of an owner's operation.
+pub type Result<T> = std::result::Result<T, CustodyError>;
