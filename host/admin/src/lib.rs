@@ -1,1 +1,11 @@
-//!
+//! The admin listener: health, readiness, status and Prometheus metrics. It shows no identity.
+
+#![forbid(unsafe_code)]
+
+mod listener;
+mod metrics;
+mod status;
+
+pub use listener::serve;
+pub use metrics::Metrics;
+pub use status::{EnclaveStatus, Monitored, NrfStatus, Status};

@@ -1,0 +1,99 @@
+//! Serves the admin routes over HTTP/1.1 and cleartext HTTP/2.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::Full;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use crate::{Monitored, Status};
+
+/// The most connections at one time. More wait in the kernel's queue.
+const MAX_CONNECTIONS: usize = 128;
+/// The most requests at one time on a connection.
+const MAX_STREAMS: u32 = 16;
+/// A connection is asked to close after this long, so that idle ones cannot use up the limit.
+const LIFETIME: Duration = Duration::from_secs(20);
+const CLOSE_WAIT: Duration = Duration::from_secs(5);
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Answers on `listener` for ever.
+pub async fn serve(listener: TcpListener, server: Arc<impl Monitored>) -> Infallible {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    loop {
+        let place = places.clone().acquire_owned().await;
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                tracing::warn!(%error, "the admin listener cannot accept a connection");
+                sleep(Duration::from_secs(1)).await;
+                continue;
+            }
+        };
+        let server = server.clone();
+        tokio::spawn(async move {
+            let service = service_fn(|request: Request<_>| {
+                let (server, (request, _)) = (server.clone(), request.into_parts());
+                async move { Ok::<_, Infallible>(answer(&request.method, request.uri.path(), &*server).await) }
+            });
+            let mut builder = Builder::new(TokioExecutor::new());
+            builder.http2().max_concurrent_streams(MAX_STREAMS);
+            let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+            if timeout(LIFETIME, connection.as_mut()).await.is_err() {
+                connection.as_mut().graceful_shutdown();
+                let _ = timeout(CLOSE_WAIT, connection).await;
+            }
+            drop(place);
+        });
+    }
+}
+
+async fn answer(method: &Method, path: &str, server: &impl Monitored) -> Response<Full<Bytes>> {
+    let (status, content_type, body) = match path {
+        _ if !matches!(*method, Method::GET | Method::HEAD) => {
+            (StatusCode::METHOD_NOT_ALLOWED, TEXT, "the admin listener is read-only\n".into())
+        }
+        "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
+        "/readyz" => match server.status().await.not_ready_because {
+            None => (StatusCode::OK, TEXT, "ready\n".into()),
+            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("not ready: {reason}\n")),
+        },
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, server.metrics().render(&server.status().await)),
+        "/status" => {
+            let json = serde_json::to_string_pretty(&server.status().await).unwrap_or_default();
+            (StatusCode::OK, "application/json", json + "\n")
+        }
+        "/" => (StatusCode::OK, TEXT, summary(&server.status().await)),
+        _ => (StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz, /status or /metrics\n".into()),
+    };
+    let mut response = Response::new(Full::from(body));
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+fn summary(status: &Status) -> String {
+    let state = status.not_ready_because.as_deref().unwrap_or("ready");
+    let mut text = format!("Corekeep {} as {}: {state}\n", status.version, status.roles.join(", "));
+    if let Some(enclave) = &status.enclave {
+        text += &format!(
+            "Back end: {}\nProtects keys from: {}\nNot from: {}\n",
+            enclave.backend,
+            enclave.protects_from.join("; "),
+            enclave.exposed_to.join("; ")
+        );
+    }
+    text + "More: /healthz, /readyz, /status, /metrics\n"
+}

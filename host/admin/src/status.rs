@@ -1,0 +1,85 @@
+//! What a server says of itself.
+
+use corekeep_wire::protection::{Backend, Missing, Protection};
+use serde::{Deserialize, Serialize};
+
+use crate::Metrics;
+
+/// A server that the admin listener reports on.
+pub trait Monitored: Send + Sync + 'static {
+    /// Its state now.
+    fn status(&self) -> impl Future<Output = Status> + Send;
+
+    /// Its metrics.
+    fn metrics(&self) -> &Metrics;
+}
+
+/// The body of `/status`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Status {
+    /// The release.
+    pub version: String,
+    /// Whether it can authenticate.
+    pub ready: bool,
+    /// Why not.
+    pub not_ready_because: Option<String>,
+    /// The roles of its enclave.
+    pub roles: Vec<String>,
+    /// The enclave, unless it is restarting.
+    pub enclave: Option<EnclaveStatus>,
+    /// Challenges that wait for an answer.
+    pub pending_authentications: usize,
+    /// One entry for each role that registers.
+    pub nrf: Vec<NrfStatus>,
+}
+
+/// An unlocked enclave.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EnclaveStatus {
+    /// Where it runs.
+    pub backend: Backend,
+    /// Whether hardware vouched for it.
+    pub evidence_from_hardware: bool,
+    /// The threats from which the keys are safe.
+    pub protects_from: Vec<String>,
+    /// The threats from which they are not.
+    pub exposed_to: Vec<String>,
+    /// The safeguards that this machine lacks.
+    pub missing_safeguards: Vec<Missing>,
+    /// All the room that it has for secrets.
+    pub secret_bytes: u64,
+    /// The version of its policy.
+    pub policy_version: u64,
+    /// The ids of its home network keys.
+    pub home_key_ids: Vec<u8>,
+}
+
+impl EnclaveStatus {
+    /// Spells out `protection`.
+    pub fn new(protection: &Protection, policy_version: u64, home_key_ids: Vec<u8>) -> Self {
+        let owned = |threats: Vec<&str>| threats.into_iter().map(String::from).collect();
+        Self {
+            backend: protection.backend,
+            evidence_from_hardware: protection.backend.is_hardware(),
+            protects_from: owned(protection.protects_from()),
+            exposed_to: owned(protection.exposed_to()),
+            missing_safeguards: protection.missing.clone(),
+            secret_bytes: protection.secret_bytes,
+            policy_version,
+            home_key_ids,
+        }
+    }
+}
+
+/// A registration with the NRF.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NrfStatus {
+    /// `AUSF` or `UDM`.
+    pub nf_type: String,
+    /// Our id in that role.
+    pub instance_id: String,
+    /// `waiting`, `registering`, `registered` or `stopped`.
+    pub state: String,
+    /// Why the last attempt failed.
+    pub last_error: Option<String>,
+}

@@ -1,0 +1,172 @@
+//! The private socket between the supervisor and the network-facing process.
+//!
+//! A message is a four-byte length and JSON. A descriptor travels with the length.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use corekeep_wire::protection::Protection;
+use corekeep_wire::unlock::PublicKeys;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+/// The most bytes in a message. The largest hold certificates.
+const MAX_MESSAGE_LEN: usize = 32 << 20;
+/// How long a message may wait for a peer that does not read.
+const SEND_WAIT: Duration = Duration::from_secs(2);
+
+/// The contents of the files that the sandboxed process needs and cannot open.
+pub type Files = std::collections::BTreeMap<PathBuf, Vec<u8>>;
+
+/// From the supervisor.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// The first message.
+    Start {
+        /// The settings, as they were when the supervisor started.
+        settings: serde_json::Value,
+        /// Certificates and keys.
+        files: Files,
+        /// The addresses that an earlier run bound, which must not change.
+        addresses: Option<Addresses>,
+    },
+    /// An unlocked enclave. Its channel comes with the message.
+    Attach(Attachment),
+    /// One of the files changed.
+    Files(Files),
+    /// The answer to [`Report::NeedGrant`].
+    Grant(Option<Regrant>),
+}
+
+/// From the network-facing process, which the supervisor does not trust.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// It serves.
+    Ready(Addresses),
+    /// It gave up on the enclave of this run.
+    Lost(u32),
+    /// This policy follows a change of the master key.
+    NeedGrant(Vec<u8>),
+}
+
+/// Where a server listens.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Addresses {
+    /// The service-based interface.
+    pub listen: SocketAddr,
+    /// Health and metrics.
+    pub admin: SocketAddr,
+}
+
+/// What the owner's process reports once it has unlocked an enclave.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UnlockReport {
+    /// The keys in the evidence that it accepted.
+    pub keys: PublicKeys,
+    /// The protection in that evidence.
+    pub protection: Protection,
+    /// The signed policy that it gave.
+    pub policy: Vec<u8>,
+}
+
+/// An enclave, as the supervisor hands it over.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    /// Counts the enclaves that this supervisor has started.
+    pub run: u32,
+    /// How it was unlocked.
+    pub unlocked: UnlockReport,
+}
+
+/// What the supervisor asks of the owner's process after a change of the master key.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RegrantRequest {
+    /// From the supervisor's own [`UnlockReport`], never from the host.
+    pub keys: PublicKeys,
+    /// The signed policy that the host found in the store.
+    pub policy: Vec<u8>,
+}
+
+/// A new grant for a running enclave.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Regrant {
+    /// The payload of the frame.
+    pub terms: Vec<u8>,
+    /// The signed policy within it.
+    pub policy: Vec<u8>,
+}
+
+/// One end of the socket.
+pub struct Control(UnixStream);
+
+impl Control {
+    /// Wraps a socket.
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        socket.set_write_timeout(Some(SEND_WAIT))?;
+        Ok(Self(socket))
+    }
+
+    /// The end that the supervisor gave this process as its standard input.
+    pub fn from_stdin() -> io::Result<Self> {
+        Self::new(io::stdin().as_fd().try_clone_to_owned()?.into())
+    }
+
+    /// Sends a message, and a descriptor if one is given.
+    pub fn send(&self, message: &impl Serialize, fd: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        let body = serde_json::to_vec(message)?;
+        let len = u32::try_from(body.len()).map_err(io::Error::other)?.to_be_bytes();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut ancillary = SendAncillaryBuffer::new(&mut space);
+        if fd.is_some() {
+            ancillary.push(SendAncillaryMessage::ScmRights(fd.as_slice()));
+        }
+        let sent = sendmsg(&self.0, &[IoSlice::new(&len)], &mut ancillary, SendFlags::NOSIGNAL)?;
+        (&self.0).write_all(&[&len[sent..], &body].concat())
+    }
+
+    /// Waits for a message.
+    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Option<OwnedFd>)> {
+        let mut len = [0; 4];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+        let received = rustix::io::retry_on_intr(|| {
+            let buffers = &mut [IoSliceMut::new(&mut len)];
+            recvmsg(&self.0, buffers, &mut ancillary, RecvFlags::CMSG_CLOEXEC)
+        })?;
+        let fd = ancillary.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+            _ => None,
+        });
+        (&self.0).read_exact(&mut len[received.bytes..])?;
+        let len = u32::from_be_bytes(len) as usize;
+        if len > MAX_MESSAGE_LEN {
+            return Err(io::Error::other(format!("a message of {len} bytes is over the limit")));
+        }
+        let mut body = vec![0; len];
+        (&self.0).read_exact(&mut body)?;
+        Ok((serde_json::from_slice(&body)?, fd))
+    }
+
+    /// Receives on a thread of its own. The stream ends when the peer goes or talks nonsense.
+    pub fn incoming<T>(&self) -> io::Result<mpsc::Receiver<(T, Option<OwnedFd>)>>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        let (sender, receiver) = mpsc::channel(1);
+        let control = Self(self.0.try_clone()?);
+        std::thread::Builder::new().name("control".into()).spawn(move || {
+            while control.receive().is_ok_and(|message| sender.blocking_send(message).is_ok()) {}
+        })?;
+        Ok(receiver)
+    }
+}

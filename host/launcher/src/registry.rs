@@ -1,0 +1,99 @@
+//! Which processes belong to a deployment, for the memory audit and for scripts.
+//!
+//! Each supervisor keeps `run/PID.json` current and holds a lock on `run/PID.lock`. The kernel
+//! drops the lock when the supervisor dies, so a stale entry is never mistaken for a live one.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::control::Addresses;
+
+/// The format of an entry.
+const FORMAT: u32 = 1;
+
+/// The processes of one `serve`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    /// The format of the entry.
+    pub format: u32,
+    /// The supervisor's process id.
+    pub supervisor: u32,
+    /// The enclave's, unless it is restarting.
+    pub enclave: Option<u32>,
+    /// The network-facing process's, unless it is restarting.
+    pub host: Option<u32>,
+    /// Where it listens, once it does.
+    pub addresses: Option<Addresses>,
+}
+
+/// This supervisor's entry, which is removed when it is dropped.
+pub(crate) struct Registration {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Registration {
+    pub(crate) fn create(deployment: &Path) -> io::Result<Self> {
+        let directory = deployment.join("run");
+        fs::create_dir_all(&directory)?;
+        for (path, live) in entries(deployment)? {
+            if !live {
+                remove(&path);
+            }
+        }
+        let path = directory.join(format!("{}.json", std::process::id()));
+        let lock = File::create(path.with_extension("lock"))?;
+        lock.lock()?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    pub(crate) fn publish(&self, enclave: Option<u32>, host: Option<u32>, addresses: Option<Addresses>) {
+        let entry = Entry { format: FORMAT, supervisor: std::process::id(), enclave, host, addresses };
+        let draft = self.path.with_extension("new");
+        let written = (serde_json::to_vec(&entry).map_err(io::Error::from))
+            .and_then(|json| fs::write(&draft, json))
+            .and_then(|()| fs::rename(&draft, &self.path));
+        if let Err(error) = written {
+            tracing::warn!(%error, "cannot record the process ids; the memory audit will miss them");
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        remove(&self.path);
+    }
+}
+
+/// The servers that run from a deployment's directory on this machine.
+pub fn running(deployment: &Path) -> io::Result<Vec<Entry>> {
+    let live = entries(deployment)?.into_iter().filter(|(_, live)| *live);
+    live.map(|(path, _)| Ok(serde_json::from_slice(&fs::read(path)?)?)).collect()
+}
+
+fn entries(deployment: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+    let directory = match fs::read_dir(deployment.join("run")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other?,
+    };
+    let mut entries = Vec::new();
+    for file in directory {
+        let path = file?.path();
+        if path.extension().is_some_and(|extension| extension == "json") {
+            let live = File::open(path.with_extension("lock"))
+                .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)));
+            entries.push((path, live));
+        }
+    }
+    entries.sort();
+    Ok(entries)
+}
+
+fn remove(entry: &Path) {
+    for extension in ["json", "new", "lock"] {
+        let _ = fs::remove_file(entry.with_extension(extension));
+    }
+}

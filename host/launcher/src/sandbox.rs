@@ -1,0 +1,107 @@
+//! Confines the network-facing process, so that a bug in it does not reach `owner.key`.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use corekeep_wire::protection::{Missing, Safeguard};
+use landlock::{
+    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+    path_beneath_rules,
+};
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
+    SeccompFilter, SeccompRule,
+};
+
+/// What the C library reads to resolve a peer's name, and what SQLite seeds itself from.
+const READABLE: [&str; 11] = [
+    "/etc/hosts",
+    "/etc/resolv.conf",
+    "/etc/nsswitch.conf",
+    "/etc/gai.conf",
+    "/etc/host.conf",
+    "/etc/ld.so.cache",
+    "/run/systemd/resolve",
+    "/lib",
+    "/usr/lib",
+    "/usr/lib64",
+    "/dev/urandom",
+];
+
+/// Leaves this process `store` and the network. It must still have one thread, and must already
+/// have bound its ports. `secret` is the file that it must not be able to open afterwards.
+pub fn enter(store: Option<&Path>, secret: &Path) -> Result<(), Missing> {
+    // Every step is tried, whether or not an earlier one failed.
+    let steps = [restrict_files(store), drop_capabilities(), deny_escapes()];
+    let outcome = steps.into_iter().collect::<Result<(), _>>().and_then(|()| match File::open(secret) {
+        Ok(_) => Err(format!("{} is in a directory that the process needs", secret.display())),
+        Err(_) => Ok(()),
+    });
+    outcome.map_err(|reason| Missing::new(Safeguard::HostSandbox, reason))
+}
+
+/// Landlock also keeps the process from tracing or reading any process outside its sandbox.
+fn restrict_files(store: Option<&Path>) -> Result<(), String> {
+    use AccessFs::{MakeReg, ReadDir, ReadFile, RemoveFile, Truncate, WriteFile};
+    let own = ReadFile | ReadDir | WriteFile | MakeReg | RemoveFile | Truncate;
+    let status = Ruleset::default()
+        .handle_access(AccessFs::from_all(ABI::V5))
+        .and_then(|rules| rules.scope(Scope::Signal))
+        .and_then(Ruleset::create)
+        .and_then(|rules| rules.add_rules(path_beneath_rules(READABLE, ReadFile)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules(store, own)))
+        .and_then(|rules| rules.restrict_self())
+        .map_err(|error| format!("Landlock: {error}"))?;
+    match status.ruleset {
+        RulesetStatus::NotEnforced => Err("it needs Linux 5.13 with landlock in lsm=".into()),
+        _ => Ok(()),
+    }
+}
+
+/// Root keeps only the right to open a store that another user made.
+fn drop_capabilities() -> Result<(), String> {
+    let keep = |held: CapabilitySets| {
+        let kept = held.permitted & CapabilitySet::DAC_OVERRIDE;
+        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() }
+    };
+    capabilities(None)
+        .and_then(|held| set_capabilities(None, keep(held)))
+        .map_err(|error| format!("capabilities: {error}"))
+}
+
+/// Denies the ways of asking something outside the sandbox to open a file.
+fn deny_escapes() -> Result<(), String> {
+    let build = || -> Result<BpfProgram, BackendError> {
+        let when = |argument, value| {
+            let equal = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?;
+            SeccompRule::new(vec![equal])
+        };
+        let denied = BTreeMap::from([
+            // Local services such as systemd or Docker, which would run anything for this user.
+            (libc::SYS_socket, vec![when(0, libc::AF_UNIX.unsigned_abs().into())?]),
+            // Typing into the terminal that the logs go to.
+            (libc::SYS_ioctl, vec![when(1, libc::TIOCSTI as _)?]),
+            // It makes sockets without the system call above.
+            (libc::SYS_io_uring_setup, vec![]),
+            (libc::SYS_execve, vec![]),
+            (libc::SYS_execveat, vec![]),
+            (libc::SYS_unshare, vec![]),
+            // Landlock does not cover a file's mode, and this user owns `owner.key`.
+            (libc::SYS_fchmodat, vec![]),
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_chmod, vec![]),
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_fchmodat2, vec![]),
+        ]);
+        // The x32 ABI gives every system call a second number.
+        let x32 = denied.clone().into_iter().map(|(call, _)| (call | 0x4000_0000, vec![]));
+        let denied = denied.into_iter().chain(x32).collect();
+        let refuse = SeccompAction::Errno(libc::EACCES.unsigned_abs());
+        let arch = std::env::consts::ARCH.try_into()?;
+        SeccompFilter::new(denied, SeccompAction::Allow, refuse, arch)?.try_into()
+    };
+    let filter = build().map_err(|error| format!("seccomp: {error}"))?;
+    seccompiler::apply_filter(&filter).map_err(|error| format!("seccomp: {error}"))
+}

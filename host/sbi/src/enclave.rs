@@ -1,0 +1,174 @@
+//! One run of the enclave as the server sees it: its calls, and keeping its policy current.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use corekeep_launcher::Link;
+use corekeep_launcher::control::Regrant;
+use corekeep_store::{Store, StoreError};
+use corekeep_wire::auth::{Call, Outcome, Reply, Rules};
+use corekeep_wire::policy::Policy;
+use corekeep_wire::protection::Protection;
+use corekeep_wire::{codec, signed};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::failure::{Failure, Kind};
+
+/// How often requests that do not touch the store look for a newer policy, and how soon a policy
+/// that could not be applied is tried again.
+const POLICY_CHECK: Duration = Duration::from_secs(1);
+
+/// Asks the owner for the grant that a policy needs.
+pub struct GrantRequest {
+    /// The signed policy.
+    pub policy: Vec<u8>,
+    /// Takes the grant, or `None` if the owner could not make one.
+    pub reply: oneshot::Sender<Option<Regrant>>,
+}
+
+/// An unlocked enclave.
+pub(crate) struct Enclave {
+    link: Link,
+    /// Tells this run from every other, in the ids of its contexts.
+    pub(crate) boot: u32,
+    pub(crate) protection: Protection,
+    version: AtomicU64,
+    summary: Mutex<Summary>,
+    store: Store,
+    owner: mpsc::Sender<GrantRequest>,
+    refreshing: tokio::sync::Mutex<Refreshing>,
+}
+
+/// What the host reads in the policy, for its messages and to know when a grant is due.
+#[derive(Default)]
+struct Summary {
+    key_ids: Vec<u32>,
+    home_key_ids: Vec<u8>,
+}
+
+struct Refreshing {
+    /// When the last look at the store began, and how it went.
+    looked: Instant,
+    outcome: Result<(), StoreError>,
+    /// A version that could not be applied, and when.
+    stuck: Option<(u64, Instant)>,
+}
+
+/// The enclave's encoded reply to one call.
+pub(crate) struct Replied(Bytes);
+
+impl Replied {
+    pub(crate) fn read(&self) -> Result<Reply<'_>, Failure> {
+        Ok(codec::decode::<Outcome>(&self.0).map_err(|_| Kind::Internal)??)
+    }
+}
+
+impl Enclave {
+    pub(crate) fn new(
+        link: Link,
+        protection: Protection,
+        signed_policy: &[u8],
+        store: Store,
+        owner: mpsc::Sender<GrantRequest>,
+    ) -> Self {
+        let (version, summary) = summarise(signed_policy).unwrap_or_default();
+        let refreshing = Refreshing { looked: Instant::now(), outcome: Ok(()), stuck: None };
+        Self {
+            link,
+            boot: rand::random(),
+            protection,
+            version: version.into(),
+            summary: summary.into(),
+            store,
+            owner,
+            refreshing: refreshing.into(),
+        }
+    }
+
+    pub(crate) async fn call(&self, call: &Call<'_>) -> Result<Replied, Failure> {
+        Ok(Replied(self.link.call(call).await?))
+    }
+
+    pub(crate) fn is_down(&self) -> bool {
+        self.link.is_down()
+    }
+
+    pub(crate) fn policy_version(&self) -> u64 {
+        self.version.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn home_key_ids(&self) -> Vec<u8> {
+        self.summary().home_key_ids.clone()
+    }
+
+    /// Gives the enclave the store's policy, if that is newer. Callers at one time share one look.
+    pub(crate) async fn refresh(self: &Arc<Self>) -> Result<(), StoreError> {
+        // In a task of its own, so that a caller who leaves cannot stop it half-way.
+        let task = tokio::spawn(self.clone().refresh_since(Instant::now()));
+        task.await.unwrap_or(Ok(()))
+    }
+
+    /// Starts a [`refresh`](Self::refresh) if the last was long ago. There is no timer, so that an
+    /// idle server does nothing.
+    pub(crate) fn refresh_if_due(self: &Arc<Self>) {
+        if self.refreshing.try_lock().is_ok_and(|state| state.looked.elapsed() > POLICY_CHECK) {
+            tokio::spawn(self.clone().refresh_since(Instant::now()));
+        }
+    }
+
+    async fn refresh_since(self: Arc<Self>, asked: Instant) -> Result<(), StoreError> {
+        let mut state = self.refreshing.lock().await;
+        if state.looked > asked {
+            return state.outcome.clone();
+        }
+        state.looked = Instant::now();
+        let newer = self.store.policy_after(self.policy_version()).await;
+        state.outcome = newer.as_ref().map(drop).map_err(Clone::clone);
+        let Some(policy) = newer? else { return Ok(()) };
+        let tried = state.stuck.filter(|(version, _)| *version == policy.version);
+        if tried.is_some_and(|(_, when)| when.elapsed() < POLICY_CHECK) {
+            return Ok(());
+        }
+        match self.apply(policy.signed).await {
+            Ok(()) => tracing::info!(version = self.policy_version(), "the enclave has a new policy"),
+            Err(reason) => {
+                if tried.is_none() {
+                    let version = policy.version;
+                    tracing::error!(version, reason, "the enclave keeps its old policy");
+                }
+                state.stuck = Some((policy.version, Instant::now()));
+            }
+        }
+        Ok(())
+    }
+
+    async fn apply(&self, policy: Vec<u8>) -> Result<(), String> {
+        let unreadable = "the policy in the store cannot be read";
+        let (mut version, mut summary) = summarise(&policy).ok_or(unreadable)?;
+        let same_keys = summary.key_ids == self.summary().key_ids;
+        if same_keys {
+            self.link.update(policy).await.map_err(|error| error.to_string())?;
+        } else {
+            let (reply, grant) = oneshot::channel();
+            let _ = self.owner.send(GrantRequest { policy, reply }).await;
+            let grant = grant.await.ok().flatten().ok_or("the owner gave no new grant")?;
+            (version, summary) = summarise(&grant.policy).ok_or(unreadable)?;
+            self.link.regrant(grant.terms).await.map_err(|error| error.to_string())?;
+        }
+        *self.summary() = summary;
+        self.version.store(version, Ordering::Release);
+        Ok(())
+    }
+
+    fn summary(&self) -> std::sync::MutexGuard<'_, Summary> {
+        self.summary.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn summarise(signed_policy: &[u8]) -> Option<(u64, Summary)> {
+    let policy: Policy = signed::read_unverified(signed_policy).ok()?;
+    let home_key_ids = Rules::decode(policy.rules).ok()?.home_keys.iter().map(|key| key.id).collect();
+    Some((policy.version, Summary { key_ids: policy.key_ids, home_key_ids }))
+}

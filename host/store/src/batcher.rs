@@ -1,0 +1,159 @@
+//! A server's view of the store. A lone request goes at once, and those that arrive meanwhile share
+//! the next commit.
+
+use std::sync::Arc;
+
+use corekeep_wire::auth::Index;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{Card, Database, Draw, Drawn, KeyUsage, Location, Result, StoreError, StoredPolicy};
+
+/// The most requests that wait. More are refused as [`StoreError::Busy`].
+const MAX_WAITING: usize = 65_536;
+/// The most requests in one commit.
+const MAX_BATCH: usize = 1024;
+
+/// A result, and the version of the policy when it was read.
+#[derive(Debug)]
+pub struct Versioned<T> {
+    /// The result.
+    pub value: T,
+    /// The version.
+    pub policy_version: u64,
+}
+
+type Reply<T> = oneshot::Sender<Result<T>>;
+type Errand = Box<dyn FnOnce(Result<&mut dyn Database>) -> Result<()> + Send>;
+
+enum Job {
+    Draw(Draw, Reply<Versioned<Drawn>>),
+    /// Anything rare enough not to need a batch.
+    Errand(Errand),
+}
+
+/// An asynchronous, batching handle on a store.
+#[derive(Clone)]
+pub struct Store {
+    jobs: mpsc::Sender<Job>,
+}
+
+/// A connection that is made anew after every failure.
+struct Connection {
+    location: Location,
+    database: Option<Box<dyn Database>>,
+}
+
+impl Store {
+    /// Connects, and starts the task that runs batches. `committed` is told the size of each.
+    pub fn start(location: Location, committed: Arc<dyn Fn(usize) + Send + Sync>) -> Result<Self> {
+        let database = Some(location.open()?);
+        let (jobs, queue) = mpsc::channel(MAX_WAITING);
+        tokio::spawn(run(Connection { location, database }, queue, committed));
+        Ok(Self { jobs })
+    }
+
+    /// Reads a card's record and makes its next SQN durable.
+    pub async fn draw(&self, draw: Draw) -> Result<Versioned<Drawn>> {
+        self.submit(|reply| Job::Draw(draw, reply)).await
+    }
+
+    /// Reads a card.
+    pub async fn card(&self, index: Index) -> Result<Option<Card>> {
+        self.errand(move |database| Ok(database.cards(&[index])?.pop().flatten())).await
+    }
+
+    /// The policy, if it is newer than `version`.
+    pub async fn policy_after(&self, version: u64) -> Result<Option<StoredPolicy>> {
+        self.errand(move |database| {
+            if database.policy_version()? > version { database.policy() } else { Ok(None) }
+        })
+        .await
+    }
+
+    /// Adds to the counts of the home network keys.
+    pub async fn add_key_usage(&self, usage: Vec<KeyUsage>) -> Result<()> {
+        self.errand(move |database| database.add_key_usage(&usage)).await
+    }
+
+    async fn errand<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut dyn Database) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(|reply| {
+            Job::Errand(Box::new(|database| {
+                let result = database.and_then(work);
+                let outcome = result.as_ref().map(drop).map_err(Clone::clone);
+                let _ = reply.send(result);
+                outcome
+            }))
+        })
+        .await
+    }
+
+    async fn submit<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T> {
+        let (reply, result) = oneshot::channel();
+        self.jobs.try_send(job(reply)).map_err(|_| StoreError::Busy)?;
+        result.await.map_err(|_| StoreError::Failed("it has shut down".into()))?
+    }
+}
+
+async fn run(
+    mut connection: Connection,
+    mut queue: mpsc::Receiver<Job>,
+    committed: Arc<dyn Fn(usize) + Send + Sync>,
+) {
+    let mut jobs = Vec::new();
+    while queue.recv_many(&mut jobs, MAX_BATCH).await > 0 {
+        let (mut draws, mut replies, mut errands) = (Vec::new(), Vec::new(), Vec::new());
+        for job in jobs.drain(..) {
+            match job {
+                // The caller has given up, so spare the SQN.
+                Job::Draw(_, reply) if reply.is_closed() => {}
+                Job::Draw(draw, reply) => {
+                    draws.push(draw);
+                    replies.push(reply);
+                }
+                Job::Errand(errand) => errands.push(errand),
+            }
+        }
+        let batch = tokio::task::spawn_blocking(move || {
+            let drawn = connection.run(&draws, errands);
+            (connection, drawn)
+        });
+        let Ok((returned, drawn)) = batch.await else { return };
+        connection = returned;
+        // Waking the callers from here, not from the other thread, saves a system call for each.
+        match drawn {
+            Ok((policy_version, drawn)) => {
+                if !drawn.is_empty() {
+                    committed(drawn.len());
+                }
+                for (reply, value) in replies.into_iter().zip(drawn) {
+                    let _ = reply.send(Ok(Versioned { value, policy_version }));
+                }
+            }
+            Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
+        }
+    }
+}
+
+impl Connection {
+    fn run(&mut self, draws: &[Draw], errands: Vec<Errand>) -> Result<(u64, Vec<Drawn>)> {
+        // One attempt for the whole batch, so that an absent database costs one wait.
+        let database = self.database.take().map_or_else(|| self.location.open(), Ok);
+        let mut database = match database {
+            Ok(database) => database,
+            Err(error) => {
+                errands.into_iter().for_each(|errand| drop(errand(Err(error.clone()))));
+                return Err(error);
+            }
+        };
+        let drawn = if draws.is_empty() { Ok((0, Vec::new())) } else { database.draw(draws) };
+        let mut healthy = drawn.is_ok();
+        for errand in errands {
+            healthy &= errand(Ok(database.as_mut())).is_ok();
+        }
+        self.database = healthy.then_some(database);
+        drawn
+    }
+}

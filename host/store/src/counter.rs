@@ -1,0 +1,75 @@
+//! How a card's SQN advances, on every back end.
+//!
+//! Servers write a card's counter and the owner writes its floor, so neither waits for the other.
+
+use corekeep_aka::Sqn;
+use corekeep_wire::auth::Index;
+
+/// Asks for a card's record and its next SQN.
+#[derive(Debug, Clone, Copy)]
+pub struct Draw {
+    /// The card.
+    pub index: Index,
+    /// What the card said of its SQN, if the enclave verified an AUTS.
+    pub resync: Option<Resync>,
+}
+
+/// A verified AUTS.
+#[derive(Debug, Clone, Copy)]
+pub struct Resync {
+    /// The highest SQN that the card has accepted.
+    pub card_sqn: Sqn,
+    /// Whether it answers a recent challenge. Only then may it lower the SQN.
+    pub recent: bool,
+}
+
+/// The answer to a [`Draw`].
+#[derive(Debug, PartialEq, Eq)]
+pub enum Drawn {
+    /// There is no such card.
+    Unknown,
+    /// The card has used its last SQN.
+    Exhausted,
+    /// A challenge may go out.
+    Issued {
+        /// The sealed record.
+        record: Vec<u8>,
+        /// Its SQN.
+        sqn: CommittedSqn,
+    },
+}
+
+/// An SQN that is on disk and has been given to nobody else. Only a store can make one.
+#[derive(Debug, PartialEq, Eq)]
+pub struct CommittedSqn(pub(crate) Sqn);
+
+impl CommittedSqn {
+    /// Uses it up.
+    pub fn into_sqn(self) -> Sqn {
+        self.0
+    }
+}
+
+/// What the servers know of a card's SQN.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Counter {
+    /// The last SQN issued.
+    pub(crate) sqn: Sqn,
+    /// The highest floor that has been applied. A floor applies once, so that it cannot undo a
+    /// resynchronisation that went below it.
+    pub(crate) floor_seen: Sqn,
+}
+
+impl Counter {
+    /// The SQN above which the next will be issued.
+    pub(crate) fn current(self, floor: Sqn) -> Sqn {
+        if floor > self.floor_seen { self.sqn.max(floor) } else { self.sqn }
+    }
+
+    /// The counter after one more challenge.
+    pub(crate) fn advance(self, floor: Sqn, resync: Option<Resync>) -> Option<Self> {
+        let current = self.current(floor);
+        let from = resync.map_or(current, |auts| current.resynchronise(auts.card_sqn, auts.recent));
+        Some(Self { sqn: from.next()?, floor_seen: self.floor_seen.max(floor) })
+    }
+}
