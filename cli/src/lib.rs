@@ -1,1 +1,108 @@
-//!
+//! The command line. It joins the owner, the host and the enclave, which do not know each other.
+
+#![forbid(unsafe_code)]
+
+mod commands;
+mod config;
+mod crowd;
+mod deployment;
+mod internal;
+mod logging;
+mod output;
+mod phones;
+mod running;
+mod vault;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub use config::Config;
+use deployment::Deployment;
+
+/// 5G subscriber authentication with keys that never leave an enclave.
+#[derive(Parser)]
+#[command(
+    name = "corekeep",
+    version,
+    after_help = "Start with \"corekeep demo\"."
+)]
+struct Cli {
+    /// The deployment's directory
+    #[arg(
+        long,
+        short,
+        global = true,
+        env = "COREKEEP_DIR",
+        default_value = ".",
+        value_name = "DIR"
+    )]
+    dir: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Authenticate a crowd of simulated phones in a temporary deployment
+    Demo(commands::demo::Args),
+    /// Make a deployment: its configuration, its owner's key and its store
+    Init(commands::init::Args),
+    /// Manage the home network keys with which phones conceal their identities
+    #[command(subcommand)]
+    Hnkey(commands::hnkey::Command),
+    /// Manage subscribers
+    #[command(subcommand)]
+    Subscriber(commands::subscriber::Command),
+    /// Show or sign what the enclaves may do
+    #[command(subcommand)]
+    Policy(commands::policy::Command),
+    /// Authenticate subscribers for a 5G core
+    Serve(commands::serve::Args),
+    /// Work with concealed identities
+    #[command(subcommand)]
+    Suci(commands::suci::Command),
+    /// Check that secrets are only where they belong
+    #[command(subcommand)]
+    Audit(commands::audit::Command),
+    /// Play a phone and its AMF against any AUSF
+    Ue(commands::ue::Args),
+    /// Measure this machine
+    #[command(subcommand)]
+    Bench(commands::bench::Command),
+    #[command(subcommand, hide = true)]
+    Internal(internal::Command),
+}
+
+/// Runs the command that the arguments name. The status is 0, 1 for a failure, or 2 for wrong usage.
+pub fn main() -> ExitCode {
+    let Cli { dir, command } = Cli::parse();
+    let deployment = || Deployment::open(&dir);
+    let outcome = match command {
+        Command::Demo(args) => args.run(),
+        Command::Init(args) => args.run(&dir),
+        Command::Hnkey(command) => deployment().and_then(|deployment| command.run(&deployment)),
+        Command::Subscriber(command) => {
+            deployment().and_then(|deployment| command.run(&deployment))
+        }
+        Command::Policy(command) => deployment().and_then(|deployment| command.run(&deployment)),
+        Command::Serve(args) => deployment().and_then(|deployment| args.run(deployment)),
+        Command::Suci(command) => deployment().and_then(|deployment| command.run(&deployment)),
+        Command::Audit(command) => deployment().and_then(|deployment| command.run(&deployment)),
+        Command::Ue(args) => args.run(),
+        Command::Bench(command) => command.run(),
+        Command::Internal(command) => command.run(&dir),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
+        Err(error) => {
+            use io::Write;
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

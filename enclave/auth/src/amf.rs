@@ -16,31 +16,54 @@ impl Exchange<'_, '_> {
         let (mut opened, mut scratch) = (Scratch::default(), Scratch::default());
         let key = match key {
             Handover::Clear(key) => key,
-            Handover::Sealed(parcel) => {
-                self.instance.receive(&parcel, AUSF, &mut opened).map_err(peer_refusal)?
-            }
+            Handover::Sealed(parcel) => self
+                .instance
+                .receive(&parcel, AUSF, &mut opened)
+                .map_err(peer_refusal)?,
         };
         let supi: Supi = key.supi.parse().map_err(|_| Refusal::MalformedIdentity)?;
         let kamf = Kseaf::from_bytes(&key.kseaf).kamf(&supi, abba);
         let nonce = random_nonce(&mut self.worker.random);
         let sealed = (self.auth.kamf_keys.newest().ok_or(Refusal::WrongRole)?)
-            .seal(self.auth.rules.epoch, nonce, UNBOUND, kamf.as_bytes(), &mut scratch)
+            .seal(
+                self.auth.rules.epoch,
+                nonce,
+                UNBOUND,
+                kamf.as_bytes(),
+                &mut scratch,
+            )
             .map_err(|_| Refusal::Malformed)?;
-        self.reply(Reply::Kamf { supi: supi.as_str(), sealed })
+        self.reply(Reply::Kamf {
+            supi: supi.as_str(),
+            sealed,
+        })
     }
 
     pub(crate) fn derive(&mut self, sealed: &[u8], derivation: Derivation) -> Handled {
         self.auth.require(AMF)?;
-        let kamf = (self.auth.kamf_keys.open(sealed, UNBOUND, &mut Scratch::default()))
-            .map(|bytes| Kamf::from_bytes(&bytes))
-            .map_err(|_| Refusal::BadKamf)?;
+        let kamf = (self
+            .auth
+            .kamf_keys
+            .open(sealed, UNBOUND, &mut Scratch::default()))
+        .map(|bytes| Kamf::from_bytes(&bytes))
+        .map_err(|_| Refusal::BadKamf)?;
         self.reply(Reply::Derived(match derivation {
-            Derivation::Nas { ciphering, integrity } => Derived::Nas {
+            Derivation::Nas {
+                ciphering,
+                integrity,
+            } => Derived::Nas {
                 ciphering: *kamf.nas_enc(ciphering).as_bytes(),
                 integrity: *kamf.nas_int(integrity).as_bytes(),
             },
-            Derivation::Gnb { uplink_count, non_3gpp } => {
-                let access = if non_3gpp { AccessType::NonThreeGpp } else { AccessType::ThreeGpp };
+            Derivation::Gnb {
+                uplink_count,
+                non_3gpp,
+            } => {
+                let access = if non_3gpp {
+                    AccessType::NonThreeGpp
+                } else {
+                    AccessType::ThreeGpp
+                };
                 Derived::Key(*kamf.kgnb(uplink_count, access).as_bytes())
             }
             Derivation::NextHop { sync_input } => {

@@ -24,8 +24,15 @@ struct Context<'a> {
 
 #[derive(Serialize, Deserialize)]
 enum Expected<'a> {
-    Aka { xres_star: [u8; 16] },
-    Eap { id: u8, rand: [u8; 16], k_aut: [u8; 32], xres: &'a [u8] },
+    Aka {
+        xres_star: [u8; 16],
+    },
+    Eap {
+        id: u8,
+        rand: [u8; 16],
+        k_aut: [u8; 32],
+        xres: &'a [u8],
+    },
 }
 
 /// Proof that the phone answered an unspent context rightly. Only [`Expected::judge`] makes one.
@@ -37,9 +44,10 @@ impl Exchange<'_, '_> {
         let mut scratch = Scratch::default();
         let vector = match vector {
             Handover::Clear(vector) => vector,
-            Handover::Sealed(parcel) => {
-                self.instance.receive(&parcel, UDM, &mut scratch).map_err(peer_refusal)?
-            }
+            Handover::Sealed(parcel) => self
+                .instance
+                .receive(&parcel, UDM, &mut scratch)
+                .map_err(peer_refusal)?,
         };
         self.challenge(&vector, eap_id)
     }
@@ -47,15 +55,26 @@ impl Exchange<'_, '_> {
     pub(crate) fn challenge(&mut self, vector: &Vector<'_>, eap_id: u8) -> Handled {
         self.auth.require(AUSF)?;
         let network = self.auth.serving_network(vector.network)?;
-        let supi: Supi = vector.supi.parse().map_err(|_| Refusal::MalformedIdentity)?;
+        let supi: Supi = vector
+            .supi
+            .parse()
+            .map_err(|_| Refusal::MalformedIdentity)?;
         let Vector { rand, autn, .. } = *vector;
         let eap_request;
         let (kausf, expected, prompt) = match vector.keys {
             VectorKeys::Aka { xres_star, kausf } => {
                 let hxres_star = ResStar::from_bytes(&xres_star).hash(&rand);
-                (Kausf::from_bytes(&kausf), Expected::Aka { xres_star }, Prompt::Aka { autn, hxres_star })
+                (
+                    Kausf::from_bytes(&kausf),
+                    Expected::Aka { xres_star },
+                    Prompt::Aka { autn, hxres_star },
+                )
             }
-            VectorKeys::Eap { xres, ck_prime, ik_prime } => {
+            VectorKeys::Eap {
+                xres,
+                ck_prime,
+                ik_prime,
+            } => {
                 let vector = EapVector {
                     rand,
                     autn,
@@ -65,16 +84,33 @@ impl Exchange<'_, '_> {
                 };
                 eap_request = eap::Challenge::new(eap_id, &vector, &supi, &network);
                 let k_aut = *eap_request.k_aut.as_bytes();
-                let expected = Expected::Eap { id: eap_id, rand, k_aut, xres };
-                (eap_request.kausf.clone(), expected, Prompt::Eap(eap_request.packet.as_bytes()))
+                let expected = Expected::Eap {
+                    id: eap_id,
+                    rand,
+                    k_aut,
+                    xres,
+                };
+                (
+                    eap_request.kausf.clone(),
+                    expected,
+                    Prompt::Eap(eap_request.packet.as_bytes()),
+                )
             }
         };
-        let prize = AnchorKey { supi: supi.as_str(), kseaf: *kausf.kseaf(&network).as_bytes() };
+        let prize = AnchorKey {
+            supi: supi.as_str(),
+            kseaf: *kausf.kseaf(&network).as_bytes(),
+        };
         let mut scratch = Scratch::default();
         let context = (self.instance)
             .suspend(self.worker, &Context { prize, expected }, &mut scratch)
             .map_err(|_| Refusal::Malformed)?;
-        self.reply(Reply::Challenge(Challenge { worker: self.worker.id(), context, rand, prompt }))
+        self.reply(Reply::Challenge(Challenge {
+            worker: self.worker.id(),
+            context,
+            rand,
+            prompt,
+        }))
     }
 
     pub(crate) fn confirm(
@@ -91,8 +127,10 @@ impl Exchange<'_, '_> {
             None => return Err(Refusal::KseafForbidden),
         }
         let mut scratch = Scratch::default();
-        let (Context { prize, expected }, spent) =
-            self.instance.resume(context, &mut scratch).map_err(|error| match error {
+        let (Context { prize, expected }, spent) = self
+            .instance
+            .resume(context, &mut scratch)
+            .map_err(|error| match error {
                 None => Refusal::ForeignContext,
                 Some(SpendError::Used) => Refusal::UsedContext,
                 Some(SpendError::Expired) => Refusal::ExpiredContext,
@@ -103,15 +141,25 @@ impl Exchange<'_, '_> {
         }
     }
 
-    fn release(&mut self, prize: AnchorKey<'_>, recipient: Option<Ticket<'_>>, _: Authenticated) -> Handled {
+    fn release(
+        &mut self,
+        prize: AnchorKey<'_>,
+        recipient: Option<Ticket<'_>>,
+        _: Authenticated,
+    ) -> Handled {
         let mut scratch = Scratch::default();
         let key = match recipient {
             None => Handover::Clear(prize),
             Some(ticket) => Handover::Sealed(
-                self.instance.send(&ticket, AMF, &prize, &mut scratch).map_err(peer_refusal)?,
+                self.instance
+                    .send(&ticket, AMF, &prize, &mut scratch)
+                    .map_err(peer_refusal)?,
             ),
         };
-        self.reply(Reply::Verdict(Verdict::Success { supi: prize.supi, key }))
+        self.reply(Reply::Verdict(Verdict::Success {
+            supi: prize.supi,
+            key,
+        }))
     }
 }
 
@@ -124,7 +172,15 @@ impl Expected<'_> {
             {
                 Ok(Authenticated(()))
             }
-            (Self::Eap { id, rand, k_aut, xres }, Answer::Eap(packet)) => {
+            (
+                Self::Eap {
+                    id,
+                    rand,
+                    k_aut,
+                    xres,
+                },
+                Answer::Eap(packet),
+            ) => {
                 let xres = Res::from_bytes(xres).ok_or(Verdict::WrongResponse)?;
                 match eap::check_response(packet, id, &KAut::from_bytes(&k_aut), &xres) {
                     Ok(eap::Outcome::Authenticated) => Ok(Authenticated(())),

@@ -24,9 +24,15 @@ impl Auth {
                 (places[filled], sucis[filled]) = next;
                 filled += 1;
             }
-            deconceal_batch(&self.home_keys, self.backend, &sucis[..filled], |lane, supi| {
-                indexes[places[lane]] = Some(supi.map_err(refusal).and_then(|supi| self.index(&supi)));
-            });
+            deconceal_batch(
+                &self.home_keys,
+                self.backend,
+                &sucis[..filled],
+                |lane, supi| {
+                    indexes[places[lane]] =
+                        Some(supi.map_err(refusal).and_then(|supi| self.index(&supi)));
+                },
+            );
         }
         indexes
     }
@@ -38,7 +44,9 @@ impl Auth {
         indexes: &mut Indexes,
     ) -> Option<(usize, Suci<'a>)> {
         for (place, call) in calls {
-            let Ok(Call::Identify { identity, network }) = codec::decode(call) else { continue };
+            let Ok(Call::Identify { identity, network }) = codec::decode(call) else {
+                continue;
+            };
             let identity = (self.require(UDM))
                 .and_then(|()| self.serving_network(network))
                 .and_then(|_| Identity::parse(identity).map_err(|_| Refusal::MalformedIdentity));
@@ -55,7 +63,11 @@ impl Auth {
         if !self.rules.terms.is_home(supi) {
             return Err(Refusal::ForeignSubscriber);
         }
-        Ok(self.index_key.as_ref().ok_or(Refusal::WrongRole)?.index(supi))
+        Ok(self
+            .index_key
+            .as_ref()
+            .ok_or(Refusal::WrongRole)?
+            .index(supi))
     }
 }
 

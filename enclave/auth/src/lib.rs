@@ -48,7 +48,8 @@ impl Service for Auth {
     const NAME: &'static str = auth::SERVICE;
 
     fn start(roles: Roles, grant: &Grant, rules: &[u8]) -> Result<Self, String> {
-        if let Some(usage) = auth::keys_for(roles).find(|usage| grant.keys(*usage).next().is_none()) {
+        if let Some(usage) = auth::keys_for(roles).find(|usage| grant.keys(*usage).next().is_none())
+        {
             return Err(format!("the grant lacks the {usage:?} key"));
         }
         let mut rules = Rules::decode(rules).map_err(|error| error.to_string())?;
@@ -58,7 +59,9 @@ impl Service for Auth {
             let ring = grant.ring(KeyUse::HomeKeys, Purpose::HomeKey);
             for entry in entries {
                 let id = entry.id;
-                let key = entry.open(&ring).map_err(|error| format!("home network key {id}: {error}"))?;
+                let key = entry
+                    .open(&ring)
+                    .map_err(|error| format!("home network key {id}: {error}"))?;
                 home_keys.push(key);
             }
         }
@@ -66,7 +69,10 @@ impl Service for Auth {
             roles,
             rules,
             backend: Backend::best(),
-            index_key: grant.keys(KeyUse::Index).next().map(|key| IndexKey::new(&key.secret)),
+            index_key: grant
+                .keys(KeyUse::Index)
+                .next()
+                .map(|key| IndexKey::new(&key.secret)),
             home_keys,
             record_keys: grant.ring(KeyUse::Records, Purpose::Record),
             kamf_keys: grant.ring(KeyUse::Kamf, Purpose::Kamf),
@@ -82,7 +88,12 @@ impl Service for Auth {
     ) {
         // All of the batch's SUCIs go first, so that they fill the curve kernel's lanes.
         let indexes = self.identify_all(calls.clone());
-        let mut exchange = Exchange { auth: self, instance, worker, replies };
+        let mut exchange = Exchange {
+            auth: self,
+            instance,
+            worker,
+            replies,
+        };
         for (call, index) in calls.zip(indexes) {
             let handled = match index {
                 Some(index) => index.and_then(|index| exchange.reply(Reply::Index(index))),
@@ -90,7 +101,10 @@ impl Service for Auth {
             };
             if let Err(refusal) = handled {
                 let refused: Outcome = Err(refusal);
-                exchange.replies.push(&refused).expect("the buffer holds a reply to every call");
+                exchange
+                    .replies
+                    .push(&refused)
+                    .expect("the buffer holds a reply to every call");
             }
         }
     }
@@ -103,7 +117,11 @@ impl Auth {
 
     fn serving_network<'a>(&self, name: &'a str) -> Result<ServingNetwork<'a>, Refusal> {
         let network = ServingNetwork::parse(name).map_err(|_| Refusal::ServingNetwork)?;
-        self.rules.terms.serves(&network).then_some(network).ok_or(Refusal::ServingNetwork)
+        self.rules
+            .terms
+            .serves(&network)
+            .then_some(network)
+            .ok_or(Refusal::ServingNetwork)
     }
 }
 
@@ -113,13 +131,22 @@ impl Exchange<'_, '_> {
             // `identify_all` has answered every one of these.
             Call::Identify { .. } => Err(Refusal::Malformed),
             Call::Resync { card, rand, auts } => self.resync(card, &rand, &auts),
-            Call::Challenge { card, sqn, network, delivery } => {
-                self.make_vector(card, sqn, network, delivery)
-            }
+            Call::Challenge {
+                card,
+                sqn,
+                network,
+                delivery,
+            } => self.make_vector(card, sqn, network, delivery),
             Call::Adopt { vector, eap_id } => self.adopt(vector, eap_id),
-            Call::Confirm { context, answer, recipient } => self.confirm(context, answer, recipient),
+            Call::Confirm {
+                context,
+                answer,
+                recipient,
+            } => self.confirm(context, answer, recipient),
             Call::Ticket => {
-                self.auth.require(auth::AUSF).or(self.auth.require(auth::AMF))?;
+                self.auth
+                    .require(auth::AUSF)
+                    .or(self.auth.require(auth::AMF))?;
                 self.reply(Reply::Ticket(self.instance.ticket(self.worker)))
             }
             Call::Anchor { key, abba } => self.anchor(key, abba),
@@ -129,7 +156,10 @@ impl Exchange<'_, '_> {
 
     fn reply(&mut self, reply: Reply<'_>) -> Handled {
         let outcome: Outcome = Ok(reply);
-        self.replies.push(&outcome).map(Replied).map_err(|_| Refusal::Malformed)
+        self.replies
+            .push(&outcome)
+            .map(Replied)
+            .map_err(|_| Refusal::Malformed)
     }
 }
 

@@ -12,8 +12,10 @@ impl Auth {
     fn open_card(&self, card: SealedCard<'_>) -> Result<Subscriber, Refusal> {
         self.require(UDM)?;
         // The label is checked first so that an old record is named as old even after a rotation.
-        self.rules.admit(&Label::of(card.record).map_err(Refusal::Record)?)?;
-        let record = Record::open(&self.record_keys, card.index, card.record).map_err(Refusal::Record)?;
+        self.rules
+            .admit(&Label::of(card.record).map_err(Refusal::Record)?)?;
+        let record =
+            Record::open(&self.record_keys, card.index, card.record).map_err(Refusal::Record)?;
         if record.suspended {
             return Err(Refusal::Suspended);
         }
@@ -43,12 +45,21 @@ impl Exchange<'_, '_> {
         // Drawn here, so that the host cannot recompute the keys of a session that it recorded.
         let rand: Rand = self.worker.random.bytes();
         let (supi, sqn) = (subscriber.supi.as_str(), Sqn::from_bytes(sqn));
-        let vector = |autn, keys| Vector { supi, network: name, rand, autn, keys };
+        let vector = |autn, keys| Vector {
+            supi,
+            network: name,
+            rand,
+            autn,
+            keys,
+        };
         match subscriber.method {
             Method::FiveGAka => {
                 let made = HeVector::generate(&subscriber, sqn, &rand, &network);
                 let (xres_star, kausf) = (*made.xres_star.as_bytes(), *made.kausf.as_bytes());
-                self.deliver(vector(made.autn, VectorKeys::Aka { xres_star, kausf }), delivery)
+                self.deliver(
+                    vector(made.autn, VectorKeys::Aka { xres_star, kausf }),
+                    delivery,
+                )
             }
             Method::EapAkaPrime => {
                 let made = EapVector::generate(&subscriber, sqn, &rand, &network);
@@ -66,15 +77,23 @@ impl Exchange<'_, '_> {
         let (rand, eap) = (vector.rand, matches!(vector.keys, VectorKeys::Eap { .. }));
         match delivery {
             Delivery::Local { eap_id } => self.challenge(&vector, eap_id),
-            Delivery::Export if self.auth.rules.terms.export_vectors => {
-                self.reply(Reply::Vector { rand, eap, vector: Handover::Clear(vector) })
-            }
+            Delivery::Export if self.auth.rules.terms.export_vectors => self.reply(Reply::Vector {
+                rand,
+                eap,
+                vector: Handover::Clear(vector),
+            }),
             Delivery::Export => Err(Refusal::ExportForbidden),
             Delivery::Peer(ticket) => {
                 let mut scratch = Scratch::default();
-                let parcel =
-                    self.instance.send(&ticket, AUSF, &vector, &mut scratch).map_err(peer_refusal)?;
-                self.reply(Reply::Vector { rand, eap, vector: Handover::Sealed(parcel) })
+                let parcel = self
+                    .instance
+                    .send(&ticket, AUSF, &vector, &mut scratch)
+                    .map_err(peer_refusal)?;
+                self.reply(Reply::Vector {
+                    rand,
+                    eap,
+                    vector: Handover::Sealed(parcel),
+                })
             }
         }
     }

@@ -57,7 +57,10 @@ impl<R: Read, W: Write> Channel<R, W> {
             let reply_header = Header::new(kind, header.id, len).map_err(io::Error::other)?;
             head.copy_from_slice(&reply_header.to_bytes());
             let reply = &mut buffers.reply[..HEADER_LEN + len];
-            self.output.lock().unwrap_or_else(PoisonError::into_inner).write_all(reply)?;
+            self.output
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .write_all(reply)?;
             reply.fill(0);
             request.fill(0);
             Ok(())

@@ -8,7 +8,9 @@ use corekeep_wire::peer::{Certificate, MAX_CERTIFICATE_LEN, Roles};
 use corekeep_wire::policy::Policy;
 use corekeep_wire::protection::Protection;
 use corekeep_wire::signed::SignatureError;
-use corekeep_wire::unlock::{Evidence, Grant, Hello, InstanceKeys, PROTOCOL, Proof, UnlockError, Unlocked};
+use corekeep_wire::unlock::{
+    Evidence, Grant, Hello, InstanceKeys, PROTOCOL, Proof, UnlockError, Unlocked,
+};
 
 use crate::{Instance, Ledgers, Random, Service};
 
@@ -22,7 +24,10 @@ pub struct Worker {
 impl Worker {
     /// The worker with this id, which must be below the number of [`Ledgers`].
     pub fn new(id: u8) -> Self {
-        Self { id, random: Random::default() }
+        Self {
+            id,
+            random: Random::default(),
+        }
     }
 
     /// Which worker it is.
@@ -127,7 +132,9 @@ impl<S: Service> Enclave<S> {
             protection: self.protection.clone(),
             proof: Proof::NotFromHardware,
         };
-        Ok(codec::encode_into(&evidence, out).map_err(|_| Refusal::TooLarge)?.len())
+        Ok(codec::encode_into(&evidence, out)
+            .map_err(|_| Refusal::TooLarge)?
+            .len())
     }
 
     // These three are not inlined, so that their large frames are not part of every batch's stack.
@@ -137,7 +144,12 @@ impl<S: Service> Enclave<S> {
         if running.is_some() {
             return Err(Refusal::Unlocked);
         }
-        let Unlocked { owner, grant, certificate: signed, policy } = self.keys.open(payload)?;
+        let Unlocked {
+            owner,
+            grant,
+            certificate: signed,
+            policy,
+        } = self.keys.open(payload)?;
         if signed.len() > MAX_CERTIFICATE_LEN {
             return Err(Refusal::Malformed);
         }
@@ -162,7 +174,10 @@ impl<S: Service> Enclave<S> {
     #[inline(never)]
     fn update(&self, payload: &[u8]) -> Result<(), Refusal> {
         let mut running = self.running.write().unwrap_or_else(PoisonError::into_inner);
-        running.as_mut().ok_or(Refusal::Locked)?.adopt(payload, None)
+        running
+            .as_mut()
+            .ok_or(Refusal::Locked)?
+            .adopt(payload, None)
     }
 
     #[inline(never)]
@@ -181,7 +196,9 @@ impl<S: Service> Enclave<S> {
         let running = running.as_ref().ok_or(Refusal::Locked)?;
         let calls = Items::parse(payload).map_err(|_| Refusal::Malformed)?;
         let mut replies = ItemWriter::new(out);
-        running.service.handle(&running.instance, worker, calls, &mut replies);
+        running
+            .service
+            .handle(&running.instance, worker, calls, &mut replies);
         Ok(replies.written().len())
     }
 }
@@ -194,13 +211,20 @@ impl<S: Service> Running<S> {
             return Err(Refusal::Scope);
         }
         if policy.version <= self.policy_version {
-            return Err(Refusal::Stale { offered: policy.version, held: self.policy_version });
+            return Err(Refusal::Stale {
+                offered: policy.version,
+                held: self.policy_version,
+            });
         }
         if grant.is_none() && policy.key_ids != self.key_ids {
             return Err(Refusal::NeedsGrant);
         }
-        self.service = S::start(self.roles, grant.as_ref().unwrap_or(&self.grant), policy.rules)
-            .map_err(Refusal::Rules)?;
+        self.service = S::start(
+            self.roles,
+            grant.as_ref().unwrap_or(&self.grant),
+            policy.rules,
+        )
+        .map_err(Refusal::Rules)?;
         if let Some(grant) = grant {
             self.grant = grant;
         }

@@ -85,14 +85,20 @@ impl Instance {
         blob: &[u8],
         scratch: &'a mut Scratch,
     ) -> Result<(T, Spent), Option<SpendError>> {
-        let state = self.boot_key.open(blob, UNBOUND, scratch).map_err(|_| None)?;
+        let state = self
+            .boot_key
+            .open(blob, UNBOUND, scratch)
+            .map_err(|_| None)?;
         let label = Label::of(blob).map_err(|_| None)?;
         Ok((state, self.ledgers.spend(Serial::from_nonce(label.nonce))?))
     }
 
     /// Invites another enclave to send one parcel here.
     pub fn ticket(&self, worker: &Worker) -> Ticket<'_> {
-        Ticket { certificate: &self.certificate, serial: self.ledgers.issue(worker.id) }
+        Ticket {
+            certificate: &self.certificate,
+            serial: self.ledgers.issue(worker.id),
+        }
     }
 
     /// Checks that the issuer of `ticket` has `role`.
@@ -115,7 +121,11 @@ impl Instance {
         let blob = SealKey::new(Purpose::Parcel, 0, &peer.keys.send)
             .seal(0, nonce, &ticket.serial.to_binding(), secret, scratch)
             .map_err(|_| PeerError::BadParcel)?;
-        Ok(Parcel { certificate: &self.certificate, serial: ticket.serial, blob })
+        Ok(Parcel {
+            certificate: &self.certificate,
+            serial: ticket.serial,
+            blob,
+        })
     }
 
     /// Opens a parcel from an enclave that has `role`, and spends its ticket.
@@ -129,7 +139,9 @@ impl Instance {
         let secret = SealKey::new(Purpose::Parcel, 0, &peer.keys.receive)
             .open(parcel.blob, &parcel.serial.to_binding(), scratch)
             .map_err(|_| PeerError::BadParcel)?;
-        self.ledgers.spend(parcel.serial).map_err(|_| PeerError::BadParcel)?;
+        self.ledgers
+            .spend(parcel.serial)
+            .map_err(|_| PeerError::BadParcel)?;
         Ok(secret)
     }
 
@@ -144,7 +156,10 @@ impl Instance {
                 peer
             }
         };
-        peer.roles.has(role).then_some(peer).ok_or(PeerError::Stranger)
+        peer.roles
+            .has(role)
+            .then_some(peer)
+            .ok_or(PeerError::Stranger)
     }
 
     fn meet(&self, signed: &[u8]) -> Option<Peer> {
@@ -155,6 +170,9 @@ impl Instance {
         if certificate.scope != self.scope {
             return None;
         }
-        Some(Peer { roles: certificate.roles, keys: PairKeys::agree(&self.keys, &certificate)? })
+        Some(Peer {
+            roles: certificate.roles,
+            keys: PairKeys::agree(&self.keys, &certificate)?,
+        })
     }
 }

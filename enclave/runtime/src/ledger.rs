@@ -33,7 +33,12 @@ impl Ledgers {
     /// Allocates the bitmaps.
     pub fn new(workers: u8) -> Self {
         // A bit means nothing until its serial is issued. Writing ones commits the pages now.
-        let ledger = |_| Mutex::new(Ledger { unspent: vec![!0; WORDS].into(), issued: 0 });
+        let ledger = |_| {
+            Mutex::new(Ledger {
+                unspent: vec![!0; WORDS].into(),
+                issued: 0,
+            })
+        };
         Self((0..workers).map(ledger).collect())
     }
 
@@ -81,7 +86,10 @@ mod tests {
         let ledgers = Ledgers::new(2);
         let serial = ledgers.issue(1);
         for unissued in [(0, 0), (1, 1), (2, 0), (1, u64::MAX)] {
-            let serial = Serial { worker: unissued.0, number: unissued.1 };
+            let serial = Serial {
+                worker: unissued.0,
+                number: unissued.1,
+            };
             assert_eq!(ledgers.spend(serial).unwrap_err(), SpendError::Used);
         }
         assert!(ledgers.spend(serial).is_ok());

@@ -18,7 +18,10 @@ pub struct Random {
 
 impl Default for Random {
     fn default() -> Self {
-        Self { pool: [0; POOL_LEN], next: POOL_LEN }
+        Self {
+            pool: [0; POOL_LEN],
+            next: POOL_LEN,
+        }
     }
 }
 
@@ -69,7 +72,8 @@ mod tests {
     #[test]
     fn draws_differ_across_refills_and_leave_no_copy() {
         let mut random = Random::default();
-        let draws: std::collections::HashSet<[u8; 24]> = (0..1000).map(|_| random.bytes()).collect();
+        let draws: std::collections::HashSet<[u8; 24]> =
+            (0..1000).map(|_| random.bytes()).collect();
         assert_eq!(draws.len(), 1000);
         assert!(random.pool[..random.next].iter().all(|&byte| byte == 0));
     }

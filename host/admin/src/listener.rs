@@ -44,11 +44,14 @@ pub async fn serve(listener: TcpListener, server: Arc<impl Monitored>) -> Infall
         tokio::spawn(async move {
             let service = service_fn(|request: Request<_>| {
                 let (server, (request, _)) = (server.clone(), request.into_parts());
-                async move { Ok::<_, Infallible>(answer(&request.method, request.uri.path(), &*server).await) }
+                async move {
+                    Ok::<_, Infallible>(answer(&request.method, request.uri.path(), &*server).await)
+                }
             });
             let mut builder = Builder::new(TokioExecutor::new());
             builder.http2().max_concurrent_streams(MAX_STREAMS);
-            let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+            let mut connection =
+                std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
             if timeout(LIFETIME, connection.as_mut()).await.is_err() {
                 connection.as_mut().graceful_shutdown();
                 let _ = timeout(CLOSE_WAIT, connection).await;
@@ -60,33 +63,54 @@ pub async fn serve(listener: TcpListener, server: Arc<impl Monitored>) -> Infall
 
 async fn answer(method: &Method, path: &str, server: &impl Monitored) -> Response<Full<Bytes>> {
     let (status, content_type, body) = match path {
-        _ if !matches!(*method, Method::GET | Method::HEAD) => {
-            (StatusCode::METHOD_NOT_ALLOWED, TEXT, "the admin listener is read-only\n".into())
-        }
+        _ if !matches!(*method, Method::GET | Method::HEAD) => (
+            StatusCode::METHOD_NOT_ALLOWED,
+            TEXT,
+            "the admin listener is read-only\n".into(),
+        ),
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
         "/readyz" => match server.status().await.not_ready_because {
             None => (StatusCode::OK, TEXT, "ready\n".into()),
-            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("not ready: {reason}\n")),
+            Some(reason) => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                TEXT,
+                format!("not ready: {reason}\n"),
+            ),
         },
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, server.metrics().render(&server.status().await)),
+        "/metrics" => (
+            StatusCode::OK,
+            OPEN_METRICS,
+            server.metrics().render(&server.status().await),
+        ),
         "/status" => {
             let json = serde_json::to_string_pretty(&server.status().await).unwrap_or_default();
             (StatusCode::OK, "application/json", json + "\n")
         }
         "/" => (StatusCode::OK, TEXT, summary(&server.status().await)),
-        _ => (StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz, /status or /metrics\n".into()),
+        _ => (
+            StatusCode::NOT_FOUND,
+            TEXT,
+            "try /healthz, /readyz, /status or /metrics\n".into(),
+        ),
     };
     let mut response = Response::new(Full::from(body));
     *response.status_mut() = status;
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
     response
 }
 
 fn summary(status: &Status) -> String {
     let state = status.not_ready_because.as_deref().unwrap_or("ready");
-    let mut text = format!("Corekeep {} as {}: {state}\n", status.version, status.roles.join(", "));
+    let mut text = format!(
+        "Corekeep {} as {}: {state}\n",
+        status.version,
+        status.roles.join(", ")
+    );
     if let Some(enclave) = &status.enclave {
         text += &format!(
             "Back end: {}\nProtects keys from: {}\nNot from: {}\n",

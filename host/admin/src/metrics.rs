@@ -65,20 +65,32 @@ impl Default for Metrics {
             authentications: metric!("authentications", "Answers that the enclave judged"),
             failures: metric!("failures", "Refused requests and failed authentications"),
             resynchronisations: metric!("resynchronisations", "AUTS tokens accepted"),
-            expired: metric!("expired_authentications", "Challenges that were never answered"),
+            expired: metric!(
+                "expired_authentications",
+                "Challenges that were never answered"
+            ),
             sucis: metric!("sucis", "SUCIs deconcealed, by home network key"),
             request_seconds: metric!(
                 "request_seconds",
                 "Time from a request's headers to its response",
                 Family::new_with_constructor(seconds as fn() -> Histogram)
             ),
-            crossings: metric!("enclave_crossings", "Round trips across the enclave's boundary"),
+            crossings: metric!(
+                "enclave_crossings",
+                "Round trips across the enclave's boundary"
+            ),
             batch_size: metric!("enclave_batch_size", "Calls in a round trip", sizes()),
             call_seconds: metric!("enclave_call_seconds", "Time of a round trip", seconds()),
-            enclave_starts: metric!("enclave_starts", "Enclaves that this process has been given"),
+            enclave_starts: metric!(
+                "enclave_starts",
+                "Enclaves that this process has been given"
+            ),
             commit_size: metric!("store_batch_size", "SQNs requested in a commit", sizes()),
             ready: metric!("ready", "Whether the server can authenticate"),
-            pending: metric!("pending_authentications", "Challenges that wait for an answer"),
+            pending: metric!(
+                "pending_authentications",
+                "Challenges that wait for an answer"
+            ),
             backend: metric!("enclave_backend", "The back end that protects the keys"),
             missing_safeguards: metric!("missing_safeguards", "Safeguards that this machine lacks"),
             nrf_registered: metric!("nrf_registered", "Whether the NRF has our profile"),
@@ -96,7 +108,9 @@ impl Metrics {
     /// The enclave judged an answer.
     pub fn judged(&self, method: &'static str, success: bool) {
         let result = if success { "success" } else { "failure" };
-        self.authentications.get_or_create(&[("method", method), ("result", result)]).inc();
+        self.authentications
+            .get_or_create(&[("method", method), ("result", result)])
+            .inc();
     }
 
     /// Something failed for this cause.
@@ -121,7 +135,9 @@ impl Metrics {
 
     /// A request was answered.
     pub fn answered(&self, operation: &'static str, took: Duration) {
-        self.request_seconds.get_or_create(&[("operation", operation)]).observe(took.as_secs_f64());
+        self.request_seconds
+            .get_or_create(&[("operation", operation)])
+            .observe(took.as_secs_f64());
     }
 
     /// A batch went to the enclave and back.
@@ -147,11 +163,16 @@ impl Metrics {
         self.ready.set(status.ready.into());
         self.pending.set(count(status.pending_authentications));
         if let Some(enclave) = &status.enclave {
-            self.backend.get_or_create(&[("backend", enclave.backend.to_string())]).set(1);
-            self.missing_safeguards.set(count(enclave.missing_safeguards.len()));
+            self.backend
+                .get_or_create(&[("backend", enclave.backend.to_string())])
+                .set(1);
+            self.missing_safeguards
+                .set(count(enclave.missing_safeguards.len()));
         }
         for nrf in &status.nrf {
-            let registered = self.nrf_registered.get_or_create(&[("nf_type", nrf.nf_type.clone())]);
+            let registered = self
+                .nrf_registered
+                .get_or_create(&[("nf_type", nrf.nf_type.clone())]);
             registered.set((nrf.state == "registered").into());
         }
         let mut text = String::new();

@@ -13,8 +13,8 @@ use std::time::Duration;
 use corekeep_wire::protection::Protection;
 use corekeep_wire::unlock::PublicKeys;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recvmsg, sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -124,13 +124,20 @@ impl Control {
     /// Sends a message, and a descriptor if one is given.
     pub fn send(&self, message: &impl Serialize, fd: Option<BorrowedFd<'_>>) -> io::Result<()> {
         let body = serde_json::to_vec(message)?;
-        let len = u32::try_from(body.len()).map_err(io::Error::other)?.to_be_bytes();
+        let len = u32::try_from(body.len())
+            .map_err(io::Error::other)?
+            .to_be_bytes();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
         if fd.is_some() {
             ancillary.push(SendAncillaryMessage::ScmRights(fd.as_slice()));
         }
-        let sent = sendmsg(&self.0, &[IoSlice::new(&len)], &mut ancillary, SendFlags::NOSIGNAL)?;
+        let sent = sendmsg(
+            &self.0,
+            &[IoSlice::new(&len)],
+            &mut ancillary,
+            SendFlags::NOSIGNAL,
+        )?;
         (&self.0).write_all(&[&len[sent..], &body].concat())
     }
 
@@ -150,7 +157,9 @@ impl Control {
         (&self.0).read_exact(&mut len[received.bytes..])?;
         let len = u32::from_be_bytes(len) as usize;
         if len > MAX_MESSAGE_LEN {
-            return Err(io::Error::other(format!("a message of {len} bytes is over the limit")));
+            return Err(io::Error::other(format!(
+                "a message of {len} bytes is over the limit"
+            )));
         }
         let mut body = vec![0; len];
         (&self.0).read_exact(&mut body)?;
@@ -164,9 +173,14 @@ impl Control {
     {
         let (sender, receiver) = mpsc::channel(1);
         let control = Self(self.0.try_clone()?);
-        std::thread::Builder::new().name("control".into()).spawn(move || {
-            while control.receive().is_ok_and(|message| sender.blocking_send(message).is_ok()) {}
-        })?;
+        std::thread::Builder::new()
+            .name("control".into())
+            .spawn(move || {
+                while control
+                    .receive()
+                    .is_ok_and(|message| sender.blocking_send(message).is_ok())
+                {}
+            })?;
         Ok(receiver)
     }
 }

@@ -103,10 +103,16 @@ impl Link {
 
     async fn submit(&self, kind: Kind, message: Vec<u8>) -> Result<Bytes, LinkError> {
         let (waiter, reply) = oneshot::channel();
-        self.jobs.try_send(Job { kind, message, waiter }).map_err(|error| match error {
-            mpsc::error::TrySendError::Full(_) => LinkError::Busy,
-            mpsc::error::TrySendError::Closed(_) => LinkError::Down,
-        })?;
+        self.jobs
+            .try_send(Job {
+                kind,
+                message,
+                waiter,
+            })
+            .map_err(|error| match error {
+                mpsc::error::TrySendError::Full(_) => LinkError::Busy,
+                mpsc::error::TrySendError::Closed(_) => LinkError::Down,
+            })?;
         reply.await.map_err(|_| LinkError::Down)?
     }
 }
@@ -169,17 +175,26 @@ impl Driver {
     /// Turns waiting jobs into frames, for as long as a worker can take one.
     fn dispatch(&mut self) {
         while let Some(first) = self.waiting.first() {
-            let depth = if self.waiting.len() >= SEND_AHEAD { 2 } else { 1 };
+            let depth = if self.waiting.len() >= SEND_AHEAD {
+                2
+            } else {
+                1
+            };
             if self.in_flight.len() >= depth * self.workers {
                 return;
             }
             let kind = first.kind;
-            let calls = self.waiting.iter().take_while(|job| job.kind == Kind::Batch).count();
+            let calls = self
+                .waiting
+                .iter()
+                .take_while(|job| job.kind == Kind::Batch)
+                .count();
             let jobs: Vec<_> = self.waiting.drain(..calls.max(1)).collect();
             let prefix = if kind == Kind::Batch { 2 } else { 0 };
             let len = jobs.iter().map(|job| prefix + job.message.len()).sum();
             let Ok(header) = Header::new(kind, self.next_id, len) else {
-                jobs.into_iter().for_each(|job| drop(job.waiter.send(Err(LinkError::TooLarge))));
+                jobs.into_iter()
+                    .for_each(|job| drop(job.waiter.send(Err(LinkError::TooLarge))));
                 continue;
             };
             self.next_id = self.next_id.wrapping_add(1);
@@ -189,7 +204,11 @@ impl Driver {
                 self.outgoing.put_slice(&job.message);
             }
             let waiters = jobs.into_iter().map(|job| job.waiter).collect();
-            self.in_flight.push_back(Sent { header, at: Instant::now(), waiters });
+            self.in_flight.push_back(Sent {
+                header,
+                at: Instant::now(),
+                waiters,
+            });
         }
     }
 
@@ -202,9 +221,12 @@ impl Driver {
             }
             self.incoming.advance(HEADER_LEN);
             let payload = self.incoming.split_to(header.payload_len()).freeze();
-            let sent = (self.in_flight.iter().position(|sent| sent.header.id == header.id))
-                .and_then(|place| self.in_flight.remove(place))
-                .ok_or_else(|| io::Error::other("it answered a frame that was never sent"))?;
+            let sent = (self
+                .in_flight
+                .iter()
+                .position(|sent| sent.header.id == header.id))
+            .and_then(|place| self.in_flight.remove(place))
+            .ok_or_else(|| io::Error::other("it answered a frame that was never sent"))?;
 
             if header.kind == Kind::Done && sent.header.kind == Kind::Batch {
                 let items = (Items::parse(&payload).ok())
@@ -217,9 +239,13 @@ impl Driver {
             } else {
                 let result = match header.kind {
                     Kind::Done => Ok(payload),
-                    _ => Err(LinkError::Refused(String::from_utf8_lossy(&payload).into_owned())),
+                    _ => Err(LinkError::Refused(
+                        String::from_utf8_lossy(&payload).into_owned(),
+                    )),
                 };
-                sent.waiters.into_iter().for_each(|waiter| drop(waiter.send(result.clone())));
+                sent.waiters
+                    .into_iter()
+                    .for_each(|waiter| drop(waiter.send(result.clone())));
             }
         }
         Ok(())

@@ -50,8 +50,19 @@ impl Registration {
         Ok(Self { path, _lock: lock })
     }
 
-    pub(crate) fn publish(&self, enclave: Option<u32>, host: Option<u32>, addresses: Option<Addresses>) {
-        let entry = Entry { format: FORMAT, supervisor: std::process::id(), enclave, host, addresses };
+    pub(crate) fn publish(
+        &self,
+        enclave: Option<u32>,
+        host: Option<u32>,
+        addresses: Option<Addresses>,
+    ) {
+        let entry = Entry {
+            format: FORMAT,
+            supervisor: std::process::id(),
+            enclave,
+            host,
+            addresses,
+        };
         let draft = self.path.with_extension("new");
         let written = (serde_json::to_vec(&entry).map_err(io::Error::from))
             .and_then(|json| fs::write(&draft, json))
@@ -71,7 +82,8 @@ impl Drop for Registration {
 /// The servers that run from a deployment's directory on this machine.
 pub fn running(deployment: &Path) -> io::Result<Vec<Entry>> {
     let live = entries(deployment)?.into_iter().filter(|(_, live)| *live);
-    live.map(|(path, _)| Ok(serde_json::from_slice(&fs::read(path)?)?)).collect()
+    live.map(|(path, _)| Ok(serde_json::from_slice(&fs::read(path)?)?))
+        .collect()
 }
 
 fn entries(deployment: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
@@ -82,7 +94,10 @@ fn entries(deployment: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
     let mut entries = Vec::new();
     for file in directory {
         let path = file?.path();
-        if path.extension().is_some_and(|extension| extension == "json") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
             let live = File::open(path.with_extension("lock"))
                 .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)));
             entries.push((path, live));

@@ -35,10 +35,17 @@ const READABLE: [&str; 11] = [
 pub fn enter(store: Option<&Path>, secret: &Path) -> Result<(), Missing> {
     // Every step is tried, whether or not an earlier one failed.
     let steps = [restrict_files(store), drop_capabilities(), deny_escapes()];
-    let outcome = steps.into_iter().collect::<Result<(), _>>().and_then(|()| match File::open(secret) {
-        Ok(_) => Err(format!("{} is in a directory that the process needs", secret.display())),
-        Err(_) => Ok(()),
-    });
+    let outcome =
+        steps
+            .into_iter()
+            .collect::<Result<(), _>>()
+            .and_then(|()| match File::open(secret) {
+                Ok(_) => Err(format!(
+                    "{} is in a directory that the process needs",
+                    secret.display()
+                )),
+                Err(_) => Ok(()),
+            });
     outcome.map_err(|reason| Missing::new(Safeguard::HostSandbox, reason))
 }
 
@@ -64,7 +71,11 @@ fn restrict_files(store: Option<&Path>) -> Result<(), String> {
 fn drop_capabilities() -> Result<(), String> {
     let keep = |held: CapabilitySets| {
         let kept = held.permitted & CapabilitySet::DAC_OVERRIDE;
-        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() }
+        CapabilitySets {
+            effective: kept,
+            permitted: kept,
+            inheritable: CapabilitySet::empty(),
+        }
     };
     capabilities(None)
         .and_then(|held| set_capabilities(None, keep(held)))
@@ -75,12 +86,16 @@ fn drop_capabilities() -> Result<(), String> {
 fn deny_escapes() -> Result<(), String> {
     let build = || -> Result<BpfProgram, BackendError> {
         let when = |argument, value| {
-            let equal = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?;
+            let equal =
+                SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?;
             SeccompRule::new(vec![equal])
         };
         let denied = BTreeMap::from([
             // Local services such as systemd or Docker, which would run anything for this user.
-            (libc::SYS_socket, vec![when(0, libc::AF_UNIX.unsigned_abs().into())?]),
+            (
+                libc::SYS_socket,
+                vec![when(0, libc::AF_UNIX.unsigned_abs().into())?],
+            ),
             // Typing into the terminal that the logs go to.
             (libc::SYS_ioctl, vec![when(1, libc::TIOCSTI as _)?]),
             // It makes sockets without the system call above.
@@ -96,7 +111,10 @@ fn deny_escapes() -> Result<(), String> {
             (libc::SYS_fchmodat2, vec![]),
         ]);
         // The x32 ABI gives every system call a second number.
-        let x32 = denied.clone().into_iter().map(|(call, _)| (call | 0x4000_0000, vec![]));
+        let x32 = denied
+            .clone()
+            .into_iter()
+            .map(|(call, _)| (call | 0x4000_0000, vec![]));
         let denied = denied.into_iter().chain(x32).collect();
         let refuse = SeccompAction::Errno(libc::EACCES.unsigned_abs());
         let arch = std::env::consts::ARCH.try_into()?;

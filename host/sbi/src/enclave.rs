@@ -74,7 +74,11 @@ impl Enclave {
         owner: mpsc::Sender<GrantRequest>,
     ) -> Self {
         let (version, summary) = summarise(signed_policy).unwrap_or_default();
-        let refreshing = Refreshing { looked: Instant::now(), outcome: Ok(()), stuck: None };
+        let refreshing = Refreshing {
+            looked: Instant::now(),
+            outcome: Ok(()),
+            stuck: None,
+        };
         Self {
             link,
             boot: rand::random(),
@@ -113,7 +117,11 @@ impl Enclave {
     /// Starts a [`refresh`](Self::refresh) if the last was long ago. There is no timer, so that an
     /// idle server does nothing.
     pub(crate) fn refresh_if_due(self: &Arc<Self>) {
-        if self.refreshing.try_lock().is_ok_and(|state| state.looked.elapsed() > POLICY_CHECK) {
+        if self
+            .refreshing
+            .try_lock()
+            .is_ok_and(|state| state.looked.elapsed() > POLICY_CHECK)
+        {
             tokio::spawn(self.clone().refresh_since(Instant::now()));
         }
     }
@@ -127,12 +135,17 @@ impl Enclave {
         let newer = self.store.policy_after(self.policy_version()).await;
         state.outcome = newer.as_ref().map(drop).map_err(Clone::clone);
         let Some(policy) = newer? else { return Ok(()) };
-        let tried = state.stuck.filter(|(version, _)| *version == policy.version);
+        let tried = state
+            .stuck
+            .filter(|(version, _)| *version == policy.version);
         if tried.is_some_and(|(_, when)| when.elapsed() < POLICY_CHECK) {
             return Ok(());
         }
         match self.apply(policy.signed).await {
-            Ok(()) => tracing::info!(version = self.policy_version(), "the enclave has a new policy"),
+            Ok(()) => tracing::info!(
+                version = self.policy_version(),
+                "the enclave has a new policy"
+            ),
             Err(reason) => {
                 if tried.is_none() {
                     let version = policy.version;
@@ -149,13 +162,23 @@ impl Enclave {
         let (mut version, mut summary) = summarise(&policy).ok_or(unreadable)?;
         let same_keys = summary.key_ids == self.summary().key_ids;
         if same_keys {
-            self.link.update(policy).await.map_err(|error| error.to_string())?;
+            self.link
+                .update(policy)
+                .await
+                .map_err(|error| error.to_string())?;
         } else {
             let (reply, grant) = oneshot::channel();
             let _ = self.owner.send(GrantRequest { policy, reply }).await;
-            let grant = grant.await.ok().flatten().ok_or("the owner gave no new grant")?;
+            let grant = grant
+                .await
+                .ok()
+                .flatten()
+                .ok_or("the owner gave no new grant")?;
             (version, summary) = summarise(&grant.policy).ok_or(unreadable)?;
-            self.link.regrant(grant.terms).await.map_err(|error| error.to_string())?;
+            self.link
+                .regrant(grant.terms)
+                .await
+                .map_err(|error| error.to_string())?;
         }
         *self.summary() = summary;
         self.version.store(version, Ordering::Release);
@@ -169,6 +192,17 @@ impl Enclave {
 
 fn summarise(signed_policy: &[u8]) -> Option<(u64, Summary)> {
     let policy: Policy = signed::read_unverified(signed_policy).ok()?;
-    let home_key_ids = Rules::decode(policy.rules).ok()?.home_keys.iter().map(|key| key.id).collect();
-    Some((policy.version, Summary { key_ids: policy.key_ids, home_key_ids }))
+    let home_key_ids = Rules::decode(policy.rules)
+        .ok()?
+        .home_keys
+        .iter()
+        .map(|key| key.id)
+        .collect();
+    Some((
+        policy.version,
+        Summary {
+            key_ids: policy.key_ids,
+            home_key_ids,
+        },
+    ))
 }

@@ -61,7 +61,10 @@ impl Server {
                             drop(place);
                         });
                     }
-                    Err(_) => self.record("auth-event", &Kind::AuthEvent.with("too many wait for the UDM")),
+                    Err(_) => self.record(
+                        "auth-event",
+                        &Kind::AuthEvent.with("too many wait for the UDM"),
+                    ),
                 }
                 Ok(())
             }
@@ -75,11 +78,16 @@ impl Server {
     }
 
     async fn send_event(&self, supi: &str, event: Bytes) -> Result<(), Failure> {
-        let Some(udm) = &self.peers.udm else { return Ok(()) };
+        let Some(udm) = &self.peers.udm else {
+            return Ok(());
+        };
         let reason = match udm.auth_event(supi, event).await {
             Ok(response) if response.status().is_success() => return Ok(()),
             Ok(response) if response.status() == 404 => {
-                format!("{}; is the subscriber in the core's own database too?", remote::describe(&response).1)
+                format!(
+                    "{}; is the subscriber in the core's own database too?",
+                    remote::describe(&response).1
+                )
             }
             Ok(response) => remote::describe(&response).1,
             Err(error) => error.to_string(),

@@ -115,14 +115,24 @@ pub(crate) struct Failure {
 
 impl Kind {
     pub(crate) fn with(self, detail: impl ToString) -> Failure {
-        Failure { detail: Some(detail.to_string()), ..self.into() }
+        Failure {
+            detail: Some(detail.to_string()),
+            ..self.into()
+        }
     }
 
     /// The kind that another network function means by a 3GPP cause.
     pub(crate) fn from_upstream(status: StatusCode, cause: &str) -> Option<Self> {
         use Kind::*;
-        let about_the_subscriber =
-            [BadIdentity, ServingNetwork, UnknownHomeKey, BadTag, UdmRejected, UnknownSubscriber, UnsupportedScheme];
+        let about_the_subscriber = [
+            BadIdentity,
+            ServingNetwork,
+            UnknownHomeKey,
+            BadTag,
+            UdmRejected,
+            UnknownSubscriber,
+            UnsupportedScheme,
+        ];
         about_the_subscriber.into_iter().find(|&kind| {
             let (our_status, our_cause, ..) = KINDS[kind as usize];
             status == our_status && cause == our_cause
@@ -132,12 +142,14 @@ impl Kind {
 
 impl Failure {
     pub(crate) fn status(&self) -> StatusCode {
-        let status = || StatusCode::from_u16(KINDS[self.kind as usize].0).expect("the table is valid");
+        let status =
+            || StatusCode::from_u16(KINDS[self.kind as usize].0).expect("the table is valid");
         self.token.map_or_else(status, TokenError::status)
     }
 
     pub(crate) fn cause(&self) -> &'static str {
-        self.token.map_or(KINDS[self.kind as usize].1, TokenError::cause)
+        self.token
+            .map_or(KINDS[self.kind as usize].1, TokenError::cause)
     }
 
     pub(crate) fn label(&self) -> &'static str {
@@ -145,21 +157,32 @@ impl Failure {
     }
 
     pub(crate) fn detail(&self) -> Cow<'_, str> {
-        self.detail.as_deref().unwrap_or(KINDS[self.kind as usize].3).into()
+        self.detail
+            .as_deref()
+            .unwrap_or(KINDS[self.kind as usize].3)
+            .into()
     }
 }
 
 impl From<Kind> for Failure {
     fn from(kind: Kind) -> Self {
-        Self { kind, detail: None, token: None }
+        Self {
+            kind,
+            detail: None,
+            token: None,
+        }
     }
 }
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::Malformed | Refusal::WrongRole | Refusal::BadKamf => Kind::Internal.with(refusal),
-            Refusal::Record(_) => Kind::DamagedRecord.with(format!("{refusal}; import the card again")),
+            Refusal::Malformed | Refusal::WrongRole | Refusal::BadKamf => {
+                Kind::Internal.with(refusal)
+            }
+            Refusal::Record(_) => {
+                Kind::DamagedRecord.with(format!("{refusal}; import the card again"))
+            }
             Refusal::MalformedIdentity => Kind::BadIdentity.into(),
             Refusal::ForeignSubscriber => Kind::ForeignSubscriber.into(),
             Refusal::ServingNetwork => Kind::ServingNetwork.into(),
@@ -231,7 +254,10 @@ impl From<PeerError> for Failure {
 
 impl From<TokenError> for Failure {
     fn from(error: TokenError) -> Self {
-        Self { token: Some(error), ..Kind::BadToken.with(error) }
+        Self {
+            token: Some(error),
+            ..Kind::BadToken.with(error)
+        }
     }
 }
 
@@ -247,7 +273,13 @@ struct Window {
 
 impl FailureLog {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new([Window { opened: Instant::now(), lines: 0, unlogged: 0 }; KINDS.len()]))
+        Self(Mutex::new(
+            [Window {
+                opened: Instant::now(),
+                lines: 0,
+                unlogged: 0,
+            }; KINDS.len()],
+        ))
     }
 
     pub(crate) fn record(&self, metrics: &Metrics, operation: &'static str, failure: &Failure) {
@@ -277,9 +309,14 @@ mod tests {
     fn the_manual_lists_every_cause_with_its_status() {
         let manual = include_str!("../../../docs/operations.md");
         for (status, _, label, _) in KINDS {
-            let row = manual.lines().find(|line| line.contains(&format!("`{label}`")));
+            let row = manual
+                .lines()
+                .find(|line| line.contains(&format!("`{label}`")));
             let row = row.unwrap_or_else(|| panic!("{label} is not in the manual"));
-            assert!(row.contains(&format!("| {status} ")) || row.contains("| none "), "{row}");
+            assert!(
+                row.contains(&format!("| {status} ")) || row.contains("| none "),
+                "{row}"
+            );
         }
     }
 }

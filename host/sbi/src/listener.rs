@@ -49,7 +49,8 @@ pub(crate) async fn accept(server: Arc<Server>, listener: TcpListener) {
             }
             (Ok(_), Err(_)) => server.record("connect", &Kind::TooManyConnections.into()),
             (Err(error), _) => {
-                let failure = Kind::TooManyConnections.with(format!("cannot accept a connection: {error}"));
+                let failure =
+                    Kind::TooManyConnections.with(format!("cannot accept a connection: {error}"));
                 server.record("connect", &failure);
                 sleep(Duration::from_millis(100)).await;
             }
@@ -58,7 +59,9 @@ pub(crate) async fn accept(server: Arc<Server>, listener: TcpListener) {
 }
 
 async fn greet(server: Arc<Server>, stream: TcpStream, phase: watch::Receiver<Phase>) {
-    let Ok(local) = stream.set_nodelay(true).and_then(|()| stream.local_addr()) else { return };
+    let Ok(local) = stream.set_nodelay(true).and_then(|()| stream.local_addr()) else {
+        return;
+    };
     let Some(acceptor) = server.peers.tls.as_ref().and_then(|tls| tls.acceptor()) else {
         return converse(server, stream, local, phase).await;
     };
@@ -69,16 +72,26 @@ async fn greet(server: Arc<Server>, stream: TcpStream, phase: watch::Receiver<Ph
         Ok(Err(error)) => error.to_string().escape_debug().take(200).collect(),
         Err(_) => String::from("it timed out"),
     };
-    server.record("connect", &Kind::Handshake.with(format!("a TLS handshake failed: {reason}")));
+    server.record(
+        "connect",
+        &Kind::Handshake.with(format!("a TLS handshake failed: {reason}")),
+    );
 }
 
-async fn converse<S>(server: Arc<Server>, stream: S, local: SocketAddr, mut phase: watch::Receiver<Phase>)
-where
+async fn converse<S>(
+    server: Arc<Server>,
+    stream: S,
+    local: SocketAddr,
+    mut phase: watch::Receiver<Phase>,
+) where
     S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
 {
     let limits = &server.settings.limits;
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().auto_date_header(false).max_buf_size(2 * MAX_HEADER_BYTES as usize);
+    builder
+        .http1()
+        .auto_date_header(false)
+        .max_buf_size(2 * MAX_HEADER_BYTES as usize);
     builder
         .http2()
         .auto_date_header(false)
@@ -107,5 +120,9 @@ where
         () = idle => {}
     }
     connection.as_mut().graceful_shutdown();
-    let _ = timeout(Duration::from_secs(u64::from(limits.request_seconds) + 1), connection).await;
+    let _ = timeout(
+        Duration::from_secs(u64::from(limits.request_seconds) + 1),
+        connection,
+    )
+    .await;
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use corekeep_admin::NrfStatus;
 use corekeep_launcher::control::Files;
 use corekeep_peers::{
-    ApiRoot, Client, ClientConfig, InstanceId, NfType, Nrf, NrfConfig, OAuth2, Profile, Registration,
-    Route, Tls, TlsMaterial, TokenVerifier, Udm, UdmConfig, UdmLocation,
+    ApiRoot, Client, ClientConfig, InstanceId, NfType, Nrf, NrfConfig, OAuth2, Profile,
+    Registration, Route, Tls, TlsMaterial, TokenVerifier, Udm, UdmConfig, UdmLocation,
 };
 use corekeep_wire::auth::{AUSF, UDM};
 
@@ -28,18 +28,32 @@ pub(crate) struct Peers {
 
 impl Peers {
     pub(crate) fn new(setup: &Setup, bound: SocketAddr) -> Result<Self, StartError> {
-        let Setup { settings, files, .. } = setup;
+        let Setup {
+            settings, files, ..
+        } = setup;
         let https = settings.tls.certificate.is_some();
         let advertised = (settings.sbi.advertise.as_deref())
             .map(|text| advertise(text, https, bound.port()))
             .transpose()?;
-        let root = advertised.clone().unwrap_or_else(|| ApiRoot::from_address(https, bound));
+        let root = advertised
+            .clone()
+            .unwrap_or_else(|| ApiRoot::from_address(https, bound));
         let instance_id = |nf_type: NfType, key, given: &Option<String>| match given {
             Some(text) => text.parse().map_err(StartError::setting(key)),
-            None => Ok(InstanceId::from_seed(format!("{} {nf_type} {root}", setup.deployment).as_bytes())),
+            None => Ok(InstanceId::from_seed(
+                format!("{} {nf_type} {root}", setup.deployment).as_bytes(),
+            )),
         };
-        let ausf_id = instance_id(NfType::Ausf, "nrf.ausf_instance_id", &settings.nrf.ausf_instance_id)?;
-        let udm_id = instance_id(NfType::Udm, "nrf.udm_instance_id", &settings.nrf.udm_instance_id)?;
+        let ausf_id = instance_id(
+            NfType::Ausf,
+            "nrf.ausf_instance_id",
+            &settings.nrf.ausf_instance_id,
+        )?;
+        let udm_id = instance_id(
+            NfType::Udm,
+            "nrf.udm_instance_id",
+            &settings.nrf.udm_instance_id,
+        )?;
 
         let material = tls_material(settings, files);
         let tls = (material != TlsMaterial::default())
@@ -56,17 +70,36 @@ impl Peers {
             .map_err(StartError::setting("oauth2.nrf_key"))?;
 
         let client = Client::new(ClientConfig::default(), tls.clone());
-        let plmns: Vec<_> = setup.networks.iter().filter_map(|plmn| plmn.parse().ok()).collect();
+        let plmns: Vec<_> = setup
+            .networks
+            .iter()
+            .filter_map(|plmn| plmn.parse().ok())
+            .collect();
         let (mut registrations, mut first_nrf) = (Vec::new(), None);
-        for (role, nf_type, instance_id) in [(AUSF, NfType::Ausf, ausf_id), (UDM, NfType::Udm, udm_id)] {
-            if let Some(route) = route(settings, &settings.nrf.url).filter(|_| setup.serves.has(role)) {
+        for (role, nf_type, instance_id) in
+            [(AUSF, NfType::Ausf, ausf_id), (UDM, NfType::Udm, udm_id)]
+        {
+            if let Some(route) =
+                route(settings, &settings.nrf.url).filter(|_| setup.serves.has(role))
+            {
                 let oauth2 = match settings.oauth2.obtain {
                     Obtain::Auto => OAuth2::Auto,
                     Obtain::Always => OAuth2::On,
                     Obtain::Never => OAuth2::Off,
                 };
-                let nrf = Nrf::new(client.clone(), NrfConfig { route, nf_type, instance_id, oauth2 });
-                let profile = Profile { advertised: root.clone(), plmns: plmns.clone() };
+                let nrf = Nrf::new(
+                    client.clone(),
+                    NrfConfig {
+                        route,
+                        nf_type,
+                        instance_id,
+                        oauth2,
+                    },
+                );
+                let profile = Profile {
+                    advertised: root.clone(),
+                    plmns: plmns.clone(),
+                };
                 registrations.push((nf_type, instance_id, nrf.register(profile)));
                 first_nrf.get_or_insert(nrf);
             }
@@ -76,9 +109,10 @@ impl Peers {
         let may_search = setup.serves.has(AUSF) && !setup.serves.has(UDM);
         let location = match route(settings, &settings.udm.url) {
             Some(route) if may_search || settings.udm.url.is_some() => Some(UdmLocation::At(route)),
-            None if may_search && first_nrf.is_some() => {
-                Some(UdmLocation::Discover { skip: vec![udm_id], scp: None })
-            }
+            None if may_search && first_nrf.is_some() => Some(UdmLocation::Discover {
+                skip: vec![udm_id],
+                scp: None,
+            }),
             _ => None,
         };
         let udm = location
@@ -87,44 +121,65 @@ impl Peers {
             .map_err(StartError::setting("udm"))?;
 
         let replica = u16::from_str_radix(&ausf_id.to_string()[..4], 16).unwrap_or(0);
-        Ok(Self { advertised, ausf_id, replica, tls, verifier, udm, registrations })
+        Ok(Self {
+            advertised,
+            ausf_id,
+            replica,
+            tls,
+            verifier,
+            udm,
+            registrations,
+        })
     }
 
     /// Takes changed certificates and keys. What cannot be used leaves the old in force.
     pub(crate) fn reload(&self, settings: &Settings, files: &Files) {
-        let tls = self.tls.as_ref().map(|tls| ("tls", tls.replace(tls_material(settings, files))));
-        let keys = (self.verifier.as_ref().zip(contents(files, &settings.oauth2.nrf_key)))
-            .map(|(verifier, pem)| ("oauth2.nrf_key", verifier.replace_keys(&pem)));
+        let tls = self
+            .tls
+            .as_ref()
+            .map(|tls| ("tls", tls.replace(tls_material(settings, files))));
+        let keys = (self
+            .verifier
+            .as_ref()
+            .zip(contents(files, &settings.oauth2.nrf_key)))
+        .map(|(verifier, pem)| ("oauth2.nrf_key", verifier.replace_keys(&pem)));
         for (setting, outcome) in tls.into_iter().chain(keys) {
             match outcome {
                 Ok(()) => tracing::info!(setting, "reloaded"),
-                Err(error) => tracing::error!(setting, %error, "not reloaded; the old files stay in force"),
+                Err(error) => {
+                    tracing::error!(setting, %error, "not reloaded; the old files stay in force")
+                }
             }
         }
     }
 
     /// Lets the NRF list this server.
     pub(crate) fn announce(&self) {
-        self.registrations.iter().for_each(|(.., registration)| registration.set_ready(true));
+        self.registrations
+            .iter()
+            .for_each(|(.., registration)| registration.set_ready(true));
     }
 
     pub(crate) async fn deregister(&self) {
-        self.registrations.iter().for_each(|(.., registration)| registration.set_ready(false));
+        self.registrations
+            .iter()
+            .for_each(|(.., registration)| registration.set_ready(false));
         for (.., registration) in &self.registrations {
             registration.shutdown().await;
         }
     }
 
     pub(crate) fn nrf_status(&self) -> Vec<NrfStatus> {
-        let describe = |(nf_type, instance_id, registration): &(NfType, InstanceId, Registration)| {
-            let status = registration.status();
-            NrfStatus {
-                nf_type: nf_type.to_string(),
-                instance_id: instance_id.to_string(),
-                state: status.state.as_str().into(),
-                last_error: status.last_error.map(|error| error.to_string()),
-            }
-        };
+        let describe =
+            |(nf_type, instance_id, registration): &(NfType, InstanceId, Registration)| {
+                let status = registration.status();
+                NrfStatus {
+                    nf_type: nf_type.to_string(),
+                    instance_id: instance_id.to_string(),
+                    state: status.state.as_str().into(),
+                    last_error: status.last_error.map(|error| error.to_string()),
+                }
+            };
         self.registrations.iter().map(describe).collect()
     }
 }
@@ -132,7 +187,10 @@ impl Peers {
 /// The way to a peer, if there is one. An SCP finds a peer whose address is not given.
 fn route(settings: &Settings, target: &Option<ApiRoot>) -> Option<Route> {
     match settings.scp.url.clone() {
-        Some(scp) => Some(Route::Scp { scp, target: target.clone() }),
+        Some(scp) => Some(Route::Scp {
+            scp,
+            target: target.clone(),
+        }),
         None => target.clone().map(Route::Direct),
     }
 }
@@ -140,7 +198,9 @@ fn route(settings: &Settings, target: &Option<ApiRoot>) -> Option<Route> {
 /// Reads `HOST`, `HOST:PORT` or a URL without a path.
 fn advertise(text: &str, https: bool, port: u16) -> Result<ApiRoot, StartError> {
     let scheme = if https { "https" } else { "http" };
-    let has_port = text.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
+    let has_port = text
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| !port.ends_with(']'));
     let url = match text.parse::<IpAddr>() {
         Ok(ip) => format!("{scheme}://{}", SocketAddr::new(ip, port)),
         Err(_) if text.contains("://") => text.into(),
@@ -149,7 +209,9 @@ fn advertise(text: &str, https: bool, port: u16) -> Result<ApiRoot, StartError> 
     };
     let root: ApiRoot = url.parse().map_err(StartError::setting("sbi.advertise"))?;
     if !root.prefix().is_empty() {
-        return Err(StartError::setting("sbi.advertise")("stock AMFs take no path prefix"));
+        return Err(StartError::setting("sbi.advertise")(
+            "stock AMFs take no path prefix",
+        ));
     }
     Ok(root)
 }
@@ -165,7 +227,8 @@ fn tls_material(settings: &Settings, files: &Files) -> TlsMaterial {
 
 /// A file that is named and absent reads as empty, which is an error and never "switched off".
 fn contents(files: &Files, path: &Option<PathBuf>) -> Option<Vec<u8>> {
-    path.as_ref().map(|path| files.get(path).cloned().unwrap_or_default())
+    path.as_ref()
+        .map(|path| files.get(path).cloned().unwrap_or_default())
 }
 
 #[cfg(test)]

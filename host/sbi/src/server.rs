@@ -118,7 +118,8 @@ impl Server {
             store,
             peers,
             metrics,
-            recent: RecentChallenges::new(seconds(limits.pending_seconds), limits.pending, now).into(),
+            recent: RecentChallenges::new(seconds(limits.pending_seconds), limits.pending, now)
+                .into(),
             handles: Handles::new(limits.handles, seconds(limits.handle_seconds), now).into(),
             key_usage: KeyUsageCounts::default(),
             last_store_failure: Mutex::default(),
@@ -147,9 +148,18 @@ impl Server {
         signed_policy: &[u8],
     ) -> impl Future<Output = io::Error> + use<S> {
         let metrics = self.metrics.clone();
-        let (link, driver) =
-            Link::new(channel, workers, Arc::new(move |calls, took| metrics.crossed(calls, took)));
-        let enclave = Enclave::new(link, protection, signed_policy, self.store.clone(), self.owner.clone());
+        let (link, driver) = Link::new(
+            channel,
+            workers,
+            Arc::new(move |calls, took| metrics.crossed(calls, took)),
+        );
+        let enclave = Enclave::new(
+            link,
+            protection,
+            signed_policy,
+            self.store.clone(),
+            self.owner.clone(),
+        );
         lock(&self.pending).clear();
         *lock(&self.enclave) = Some(Arc::new(enclave));
         self.metrics.enclave_started();
@@ -172,11 +182,18 @@ impl Server {
     /// `limits.drain_seconds` to finish. Then it closes its connections.
     pub async fn drain(&self, patient: bool) {
         self.draining.store(true, Ordering::Relaxed);
-        let grace = Duration::from_secs(if patient { self.settings.limits.drain_seconds.into() } else { 0 });
+        let grace = Duration::from_secs(if patient {
+            self.settings.limits.drain_seconds.into()
+        } else {
+            0
+        });
         let answers = timeout(grace, async {
             // A challenge that has already waited that long is not going to be answered.
             while self.requests.available_permits() < self.settings.limits.requests
-                || self.pending().newest().is_some_and(|issued| issued.elapsed() < grace)
+                || self
+                    .pending()
+                    .newest()
+                    .is_some_and(|issued| issued.elapsed() < grace)
             {
                 sleep(Duration::from_millis(10)).await;
             }
@@ -200,7 +217,9 @@ impl Server {
 
     pub(crate) fn enclave(&self) -> Result<Arc<Enclave>, Failure> {
         let enclave = lock(&self.enclave).clone();
-        enclave.filter(|enclave| !enclave.is_down()).ok_or(Kind::EnclaveDown.into())
+        enclave
+            .filter(|enclave| !enclave.is_down())
+            .ok_or(Kind::EnclaveDown.into())
     }
 
     /// The challenges that have not expired.
@@ -221,13 +240,17 @@ impl Server {
         if self.is_draining() {
             return Err("the server is stopping".into());
         }
-        let enclave = self.enclave().map_err(|failure| failure.detail().into_owned())?;
+        let enclave = self
+            .enclave()
+            .map_err(|failure| failure.detail().into_owned())?;
         let probed = timeout(PROBE_WAIT, enclave.refresh()).await;
         // The other roles use the store only to learn of new policies.
         if !self.roles.has(UDM) {
             return Ok(());
         }
-        probed.map_err(|_| "the store does not answer")?.map_err(|error| error.to_string())?;
+        probed
+            .map_err(|_| "the store does not answer")?
+            .map_err(|error| error.to_string())?;
         match &*lock(&self.last_store_failure) {
             Some((when, error)) if when.elapsed() < STORE_DOUBT => Err(error.to_string()),
             _ => Ok(()),
@@ -242,9 +265,16 @@ impl Monitored for Server {
             version: env!("CARGO_PKG_VERSION").into(),
             ready: not_ready_because.is_none(),
             not_ready_because,
-            roles: auth::role_names(self.roles).into_iter().map(String::from).collect(),
+            roles: auth::role_names(self.roles)
+                .into_iter()
+                .map(String::from)
+                .collect(),
             enclave: self.enclave().ok().map(|enclave| {
-                EnclaveStatus::new(&enclave.protection, enclave.policy_version(), enclave.home_key_ids())
+                EnclaveStatus::new(
+                    &enclave.protection,
+                    enclave.policy_version(),
+                    enclave.home_key_ids(),
+                )
             }),
             pending_authentications: self.pending().len(),
             nrf: self.peers.nrf_status(),

@@ -193,14 +193,40 @@ pub enum AuthEvents {
 impl Settings {
     /// The files that the settings name.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let Tls { certificate, key, client_ca, server_ca } = &mut self.tls;
-        [certificate, key, client_ca, server_ca, &mut self.oauth2.nrf_key].into_iter().flatten()
+        let Tls {
+            certificate,
+            key,
+            client_ca,
+            server_ca,
+        } = &mut self.tls;
+        [
+            certificate,
+            key,
+            client_ca,
+            server_ca,
+            &mut self.oauth2.nrf_key,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// Checks what the types cannot. The message names the key.
     pub fn check(&self) -> Result<(), String> {
-        let Limits { body_bytes, connections, requests, pending, handles, .. } = self.limits;
-        let Limits { streams, request_seconds, pending_seconds, handle_seconds, .. } = self.limits;
+        let Limits {
+            body_bytes,
+            connections,
+            requests,
+            pending,
+            handles,
+            ..
+        } = self.limits;
+        let Limits {
+            streams,
+            request_seconds,
+            pending_seconds,
+            handle_seconds,
+            ..
+        } = self.limits;
         let ranges = [
             ("limits.body_bytes", body_bytes, 1024, 1 << 20),
             ("limits.connections", connections, 1, 1 << 20),
@@ -211,12 +237,19 @@ impl Settings {
             ("limits.pending_seconds", pending_seconds as usize, 1, 3600),
             ("limits.handles", handles, 1, 1 << 28),
             ("limits.handle_seconds", handle_seconds as usize, 1, 1 << 28),
-            ("limits.drain_seconds", self.limits.drain_seconds as usize, 0, 600),
+            (
+                "limits.drain_seconds",
+                self.limits.drain_seconds as usize,
+                0,
+                600,
+            ),
             ("sbi.threads", self.sbi.threads.unwrap_or(1), 1, 256),
         ];
         for (key, value, least, most) in ranges {
             if !(least..=most).contains(&value) {
-                return Err(format!("{key} is {value}; it must be from {least} to {most}"));
+                return Err(format!(
+                    "{key} is {value}; it must be from {least} to {most}"
+                ));
             }
         }
         let protected = self.tls.certificate.is_some() || self.oauth2.nrf_key.is_some();
@@ -234,14 +267,23 @@ impl Settings {
                 "{listen} is no address to give the NRF; set sbi.advertise (--advertise)"
             ));
         }
-        for (key, url) in [("nrf.url", &self.nrf.url), ("scp.url", &self.scp.url), ("udm.url", &self.udm.url)] {
+        for (key, url) in [
+            ("nrf.url", &self.nrf.url),
+            ("scp.url", &self.scp.url),
+            ("udm.url", &self.udm.url),
+        ] {
             let called = self.scp.url.is_none() || key == "scp.url";
-            if called && url.as_ref().is_some_and(ApiRoot::is_https) && self.tls.server_ca.is_none() {
-                return Err(format!("{key} uses https, so tls.server_ca must name its authority"));
+            if called && url.as_ref().is_some_and(ApiRoot::is_https) && self.tls.server_ca.is_none()
+            {
+                return Err(format!(
+                    "{key} uses https, so tls.server_ca must name its authority"
+                ));
             }
         }
         if self.udm.auth_events == AuthEvents::Required && !registers && self.udm.url.is_none() {
-            return Err("udm.auth_events is \"required\", so set udm.url, nrf.url or scp.url".into());
+            return Err(
+                "udm.auth_events is \"required\", so set udm.url, nrf.url or scp.url".into(),
+            );
         }
         Ok(())
     }

@@ -59,20 +59,26 @@ impl Store {
 
     /// Reads a card.
     pub async fn card(&self, index: Index) -> Result<Option<Card>> {
-        self.errand(move |database| Ok(database.cards(&[index])?.pop().flatten())).await
+        self.errand(move |database| Ok(database.cards(&[index])?.pop().flatten()))
+            .await
     }
 
     /// The policy, if it is newer than `version`.
     pub async fn policy_after(&self, version: u64) -> Result<Option<StoredPolicy>> {
         self.errand(move |database| {
-            if database.policy_version()? > version { database.policy() } else { Ok(None) }
+            if database.policy_version()? > version {
+                database.policy()
+            } else {
+                Ok(None)
+            }
         })
         .await
     }
 
     /// Adds to the counts of the home network keys.
     pub async fn add_key_usage(&self, usage: Vec<KeyUsage>) -> Result<()> {
-        self.errand(move |database| database.add_key_usage(&usage)).await
+        self.errand(move |database| database.add_key_usage(&usage))
+            .await
     }
 
     async fn errand<T: Send + 'static>(
@@ -92,8 +98,12 @@ impl Store {
 
     async fn submit<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T> {
         let (reply, result) = oneshot::channel();
-        self.jobs.try_send(job(reply)).map_err(|_| StoreError::Busy)?;
-        result.await.map_err(|_| StoreError::Failed("it has shut down".into()))?
+        self.jobs
+            .try_send(job(reply))
+            .map_err(|_| StoreError::Busy)?;
+        result
+            .await
+            .map_err(|_| StoreError::Failed("it has shut down".into()))?
     }
 }
 
@@ -120,7 +130,9 @@ async fn run(
             let drawn = connection.run(&draws, errands);
             (connection, drawn)
         });
-        let Ok((returned, drawn)) = batch.await else { return };
+        let Ok((returned, drawn)) = batch.await else {
+            return;
+        };
         connection = returned;
         // Waking the callers from here, not from the other thread, saves a system call for each.
         match drawn {
@@ -129,10 +141,15 @@ async fn run(
                     committed(drawn.len());
                 }
                 for (reply, value) in replies.into_iter().zip(drawn) {
-                    let _ = reply.send(Ok(Versioned { value, policy_version }));
+                    let _ = reply.send(Ok(Versioned {
+                        value,
+                        policy_version,
+                    }));
                 }
             }
-            Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
+            Err(error) => replies
+                .into_iter()
+                .for_each(|reply| drop(reply.send(Err(error.clone())))),
         }
     }
 }
@@ -140,15 +157,24 @@ async fn run(
 impl Connection {
     fn run(&mut self, draws: &[Draw], errands: Vec<Errand>) -> Result<(u64, Vec<Drawn>)> {
         // One attempt for the whole batch, so that an absent database costs one wait.
-        let database = self.database.take().map_or_else(|| self.location.open(), Ok);
+        let database = self
+            .database
+            .take()
+            .map_or_else(|| self.location.open(), Ok);
         let mut database = match database {
             Ok(database) => database,
             Err(error) => {
-                errands.into_iter().for_each(|errand| drop(errand(Err(error.clone()))));
+                errands
+                    .into_iter()
+                    .for_each(|errand| drop(errand(Err(error.clone()))));
                 return Err(error);
             }
         };
-        let drawn = if draws.is_empty() { Ok((0, Vec::new())) } else { database.draw(draws) };
+        let drawn = if draws.is_empty() {
+            Ok((0, Vec::new()))
+        } else {
+            database.draw(draws)
+        };
         let mut healthy = drawn.is_ok();
         for errand in errands {
             healthy &= errand(Ok(database.as_mut())).is_ok();

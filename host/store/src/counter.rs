@@ -63,13 +63,22 @@ pub(crate) struct Counter {
 impl Counter {
     /// The SQN above which the next will be issued.
     pub(crate) fn current(self, floor: Sqn) -> Sqn {
-        if floor > self.floor_seen { self.sqn.max(floor) } else { self.sqn }
+        if floor > self.floor_seen {
+            self.sqn.max(floor)
+        } else {
+            self.sqn
+        }
     }
 
     /// The counter after one more challenge.
     pub(crate) fn advance(self, floor: Sqn, resync: Option<Resync>) -> Option<Self> {
         let current = self.current(floor);
-        let from = resync.map_or(current, |auts| current.resynchronise(auts.card_sqn, auts.recent));
-        Some(Self { sqn: from.next()?, floor_seen: self.floor_seen.max(floor) })
+        let from = resync.map_or(current, |auts| {
+            current.resynchronise(auts.card_sqn, auts.recent)
+        });
+        Some(Self {
+            sqn: from.next()?,
+            floor_seen: self.floor_seen.max(floor),
+        })
     }
 }

@@ -38,6 +38,15 @@ pub struct KeyUsage {
     pub last_used: u64,
 }
 
+/// One sealed entry of the owner's log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LogEntry {
+    /// Its place, from 1.
+    pub number: u64,
+    /// The sealed entry.
+    pub sealed: Vec<u8>,
+}
+
 /// One connection to a store.
 pub trait Database: Send {
     /// Advances each card's SQN, in order, with one durable commit for all of them.
@@ -78,7 +87,16 @@ pub trait Database: Send {
     /// Replaces the policy if its version is still `replaces` (0 for none).
     fn put_policy(&mut self, policy: &StoredPolicy, replaces: u64) -> Result<()>;
 
-    /// Starts a transaction over cards and policy. It never holds up a server. Use [`Transaction`].
+    /// Up to `limit` entries of the owner's log that follow the number `after`, in order.
+    fn log(&mut self, after: u64, limit: usize) -> Result<Vec<LogEntry>>;
+
+    /// The last entry of the log.
+    fn last_log_entry(&mut self) -> Result<Option<LogEntry>>;
+
+    /// Adds entries to the log. It fails if one's number is taken.
+    fn append_log(&mut self, entries: &[LogEntry]) -> Result<()>;
+
+    /// Starts a transaction over cards, policy and log. It never holds up a server. Use [`Transaction`].
     fn begin(&mut self, write: bool) -> Result<()>;
 
     /// Ends the transaction, durably if it commits.
@@ -95,13 +113,19 @@ impl<'a> Transaction<'a> {
     /// Sees the cards and the policy as they are now, whatever others write.
     pub fn read(database: &'a mut dyn Database) -> Result<Self> {
         database.begin(false)?;
-        Ok(Self { database, open: true })
+        Ok(Self {
+            database,
+            open: true,
+        })
     }
 
     /// Keeps other owners' commands out, and applies all of its writes or none.
     pub fn write(database: &'a mut dyn Database) -> Result<Self> {
         database.begin(true)?;
-        Ok(Self { database, open: true })
+        Ok(Self {
+            database,
+            open: true,
+        })
     }
 
     /// Makes the writes durable.

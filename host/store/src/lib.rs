@@ -14,7 +14,7 @@ mod sqlite;
 
 pub use batcher::{Store, Versioned};
 pub use counter::{CommittedSqn, Draw, Drawn, Resync};
-pub use database::{Card, Database, KeyUsage, StoredPolicy, Transaction};
+pub use database::{Card, Database, KeyUsage, LogEntry, StoredPolicy, Transaction};
 pub use location::Location;
 
 /// Why the store failed. No message holds a password, an identity or a key.

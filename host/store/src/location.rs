@@ -21,7 +21,9 @@ impl Location {
                 "" => Err(StoreError::Url("the store's URL names no directory".into())),
                 path => Ok(Self::Sqlite(base.join(path))),
             },
-            _ => Err(StoreError::Url("the store's URL must look like sqlite:DIRECTORY".into())),
+            _ => Err(StoreError::Url(
+                "the store's URL must look like sqlite:DIRECTORY".into(),
+            )),
         }
     }
 

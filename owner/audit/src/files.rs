@@ -28,8 +28,16 @@ pub fn examine_files(needles: &Needles, directory: &Path, exempt: &Path) -> Vec<
             }
         };
         // A running server removes its temporary files at any time.
-        if !outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            examined.push(Examination::new(path.display().to_string(), None, scanner, outcome));
+        if !outcome
+            .as_ref()
+            .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        {
+            examined.push(Examination::new(
+                path.display().to_string(),
+                None,
+                scanner,
+                outcome,
+            ));
         }
     }
     examined.sort_by(|a, b| a.name.cmp(&b.name));

@@ -52,10 +52,23 @@ impl Examination {
     /// A process that could not even be found.
     pub fn missed(name: &str, reason: &str) -> Self {
         let (verdict, reason) = (Verdict::NotExamined, Some(reason.into()));
-        Self { name: name.into(), pid: None, verdict, reason, bytes_read: 0, bytes_hidden: 0, findings: Vec::new() }
+        Self {
+            name: name.into(),
+            pid: None,
+            verdict,
+            reason,
+            bytes_read: 0,
+            bytes_hidden: 0,
+            findings: Vec::new(),
+        }
     }
 
-    fn new(name: String, pid: Option<u32>, scanner: Scanner<'_>, outcome: std::io::Result<u64>) -> Self {
+    fn new(
+        name: String,
+        pid: Option<u32>,
+        scanner: Scanner<'_>,
+        outcome: std::io::Result<u64>,
+    ) -> Self {
         let (bytes_read, findings) = scanner.finish();
         let verdict = match (&outcome, findings.is_empty()) {
             (_, false) => Verdict::Leak,
@@ -63,6 +76,14 @@ impl Examination {
             (Ok(_), true) => Verdict::Clean,
         };
         let reason = outcome.as_ref().err().map(ToString::to_string);
-        Self { name, pid, verdict, reason, bytes_read, bytes_hidden: outcome.unwrap_or(0), findings }
+        Self {
+            name,
+            pid,
+            verdict,
+            reason,
+            bytes_read,
+            bytes_hidden: outcome.unwrap_or(0),
+            findings,
+        }
     }
 }

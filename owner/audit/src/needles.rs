@@ -41,11 +41,22 @@ pub struct NeedlesBuilder {
 impl NeedlesBuilder {
     /// Adds a secret of at least 16 bytes.
     pub fn add(&mut self, kind: &'static str, secret: &[u8]) {
-        let windows = secret.windows(16).step_by(STRIDE).filter_map(|window| window.first_chunk());
+        let windows = secret
+            .windows(16)
+            .step_by(STRIDE)
+            .filter_map(|window| window.first_chunk());
         let list = self.kinds.entry(kind).or_default();
         let before = list.len();
-        list.extend(windows.filter(|window| !is_regular(window)).map(|window| u128::from_be_bytes(*window)));
-        if list.len() == before { self.too_regular += 1 } else { self.secrets += 1 }
+        list.extend(
+            windows
+                .filter(|window| !is_regular(window))
+                .map(|window| u128::from_be_bytes(*window)),
+        );
+        if list.len() == before {
+            self.too_regular += 1
+        } else {
+            self.secrets += 1
+        }
     }
 
     /// Prepares the search.
@@ -60,7 +71,12 @@ impl NeedlesBuilder {
                 filter[word] |= bits;
             }
         }
-        Needles { kinds: self.kinds, filter, secrets: self.secrets, too_regular: self.too_regular }
+        Needles {
+            kinds: self.kinds,
+            filter,
+            secrets: self.secrets,
+            too_regular: self.too_regular,
+        }
     }
 }
 
@@ -74,9 +90,16 @@ fn is_regular(window: &[u8; 16]) -> bool {
 
 /// A word of the filter, and two bits in it.
 fn probe(window: u128, words: usize) -> (usize, u64) {
-    #[allow(clippy::cast_possible_truncation, reason = "the halves are folded together")]
-    let hash = (((window >> 64) as u64).rotate_left(29) ^ window as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((hash >> 40) as usize & (words - 1), 1 << (hash >> 34 & 63) | 1 << (hash >> 28 & 63))
+    #[allow(
+        clippy::cast_possible_truncation,
+        reason = "the halves are folded together"
+    )]
+    let hash = (((window >> 64) as u64).rotate_left(29) ^ window as u64)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (
+        (hash >> 40) as usize & (words - 1),
+        1 << (hash >> 34 & 63) | 1 << (hash >> 28 & 63),
+    )
 }
 
 /// The secrets to look for.
@@ -92,7 +115,14 @@ pub struct Needles {
 impl Needles {
     /// Starts a search of one stream.
     pub fn scanner(&self) -> Scanner<'_> {
-        Scanner { needles: self, raw: 0, hex: 0, digits: 0, bytes: 0, found: BTreeMap::new() }
+        Scanner {
+            needles: self,
+            raw: 0,
+            hex: 0,
+            digits: 0,
+            bytes: 0,
+            found: BTreeMap::new(),
+        }
     }
 
     fn kind_of(&self, window: u128) -> Option<&'static str> {
@@ -100,7 +130,10 @@ impl Needles {
         if self.filter[word] & bits != bits {
             return None;
         }
-        self.kinds.iter().find(|(_, list)| list.binary_search(&window).is_ok()).map(|(kind, _)| *kind)
+        self.kinds
+            .iter()
+            .find(|(_, list)| list.binary_search(&window).is_ok())
+            .map(|(kind, _)| *kind)
     }
 }
 
@@ -145,7 +178,14 @@ impl Scanner<'_> {
 
     /// How many bytes were searched, and what they held.
     pub fn finish(self) -> (u64, Vec<Finding>) {
-        let findings = self.found.into_iter().map(|((secret, form), matches)| Finding { secret, form, matches });
+        let findings = self
+            .found
+            .into_iter()
+            .map(|((secret, form), matches)| Finding {
+                secret,
+                form,
+                matches,
+            });
         (self.bytes, findings.collect())
     }
 }

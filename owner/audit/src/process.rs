@@ -36,15 +36,24 @@ pub fn examine_process(needles: &Needles, name: &str, pid: u32) -> Examination {
 /// Gives the size of the secret memory that the kernel refused to show.
 fn read(pid: u32, scanner: &mut Scanner<'_>) -> io::Result<u64> {
     let memory = File::open(format!("/proc/{pid}/mem")).map_err(|error| match error.kind() {
-        io::ErrorKind::PermissionDenied => io::Error::other("this user may not read its memory; root may"),
+        io::ErrorKind::PermissionDenied => {
+            io::Error::other("this user may not read its memory; root may")
+        }
         _ => error,
     })?;
-    let mappings = mappings(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/smaps"))?));
+    let mappings = mappings(&String::from_utf8_lossy(&fs::read(format!(
+        "/proc/{pid}/smaps"
+    ))?));
     if mappings.is_empty() {
         return Err(io::Error::other("it has ended"));
     }
     let (mut chunk, mut hidden) = (vec![0; CHUNK], 0);
-    for Mapping { mut addresses, secret, used } in mappings {
+    for Mapping {
+        mut addresses,
+        secret,
+        used,
+    } in mappings
+    {
         while (used || secret) && !addresses.is_empty() {
             let left = addresses.end - addresses.start;
             let len = usize::try_from(left).map_or(CHUNK, |left| left.min(CHUNK));
@@ -59,7 +68,10 @@ fn read(pid: u32, scanner: &mut Scanner<'_>) -> io::Result<u64> {
                     break;
                 }
                 Err(error) => {
-                    return Err(io::Error::other(format!("at {:#x}: {error}", addresses.start)));
+                    return Err(io::Error::other(format!(
+                        "at {:#x}: {error}",
+                        addresses.start
+                    )));
                 }
             }
         }
@@ -73,11 +85,21 @@ fn mappings(smaps: &str) -> Vec<Mapping> {
         let mut words = line.split_ascii_whitespace();
         let first = words.next().unwrap_or("");
         let address = |hex| u64::from_str_radix(hex, 16).ok();
-        if let Some((start, end)) = first.split_once('-').and_then(|(a, b)| address(a).zip(address(b))) {
+        if let Some((start, end)) = first
+            .split_once('-')
+            .and_then(|(a, b)| address(a).zip(address(b)))
+        {
             let secret = words.nth(4) == Some("/secretmem");
-            mappings.push(Mapping { addresses: start..end, secret, used: false });
+            mappings.push(Mapping {
+                addresses: start..end,
+                secret,
+                used: false,
+            });
         } else if let ("Rss:" | "Swap:", Some(mapping)) = (first, mappings.last_mut()) {
             mapping.used |= words.next() != Some("0");
+        } else if let ("VmFlags:", Some(mapping)) = (first, mappings.last_mut()) {
+            // Pages of the kernel's own, such as its clock, are not the process's memory.
+            mapping.used &= !words.any(|flag| flag == "pf");
         }
     }
     mappings

@@ -22,7 +22,9 @@ pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
 
 /// Makes the creation or renaming of `path` durable.
 pub fn sync_parent(path: &Path) -> io::Result<()> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let parent = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty());
     File::open(parent.unwrap_or(Path::new(".")))?.sync_all()
 }
 
@@ -31,7 +33,11 @@ fn draft(path: &Path, contents: &[u8]) -> io::Result<PathBuf> {
     let mut draft = path.as_os_str().to_owned();
     draft.push(".new");
     let _ = fs::remove_file(&draft);
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&draft)?;
     if let Ok(old) = path.metadata() {
         // A command run with sudo must not lock the deployment's own user out.
         let _ = fchown(&file, Some(old.uid()), Some(old.gid()));

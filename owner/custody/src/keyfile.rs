@@ -7,7 +7,7 @@ use std::path::Path;
 
 use corekeep_wire::seal::Secret;
 use serde::Deserialize;
-use zeroize::{Zeroizing, ZeroizeOnDrop};
+use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use crate::{CustodyError, Owner, Result, durable};
 
@@ -48,7 +48,10 @@ impl Owner {
         if format != FORMAT {
             return Err(CustodyError::NewerKey(path.into(), format));
         }
-        toml::from_str(text).ok().and_then(|contents| Self::from_contents(&contents)).ok_or_else(damaged)
+        toml::from_str(text)
+            .ok()
+            .and_then(|contents| Self::from_contents(&contents))
+            .ok_or_else(damaged)
     }
 
     /// Writes a new key file that only this user can read. It never overwrites one.
@@ -57,7 +60,10 @@ impl Owner {
     }
 
     fn from_contents(contents: &Contents) -> Option<Self> {
-        let masters = contents.master.iter().map(|master| Some((master.id, from_hex(&master.key)?)));
+        let masters = contents
+            .master
+            .iter()
+            .map(|master| Some((master.id, from_hex(&master.key)?)));
         let owner = Self {
             signing: from_hex(&contents.signing)?,
             lasting: from_hex(&contents.lasting)?,
@@ -68,10 +74,17 @@ impl Owner {
 
     fn to_text(&self) -> Zeroizing<String> {
         let mut text = Zeroizing::new(String::with_capacity(4096));
-        let hex = |secret: &Secret| Zeroizing::new(base16ct::lower::encode_string(secret.as_bytes()));
-        text.push_str("# The key of a Corekeep owner. Without it no subscriber can be read: keep a copy.\n");
+        let hex =
+            |secret: &Secret| Zeroizing::new(base16ct::lower::encode_string(secret.as_bytes()));
+        text.push_str(
+            "# The key of a Corekeep owner. Without it no subscriber can be read: keep a copy.\n",
+        );
         let (signing, lasting) = (hex(&self.signing), hex(&self.lasting));
-        let _ = writeln!(text, "format = {FORMAT}\nsigning = {:?}\nlasting = {:?}", *signing, *lasting);
+        let _ = writeln!(
+            text,
+            "format = {FORMAT}\nsigning = {:?}\nlasting = {:?}",
+            *signing, *lasting
+        );
         for (id, master) in &self.masters {
             let _ = writeln!(text, "\n[[master]]\nid = {id}\nkey = {:?}", *hex(master));
         }

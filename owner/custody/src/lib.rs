@@ -45,7 +45,9 @@ pub enum CustodyError {
         reason: String,
     },
     /// The policy is from after a rotation that the key file is from before, or the reverse.
-    #[error("the policy needs master key {0}, which owner.key does not hold; use the current owner.key")]
+    #[error(
+        "the policy needs master key {0}, which owner.key does not hold; use the current owner.key"
+    )]
     MissingMaster(u32),
     /// The enclave's channel failed, or the enclave refused.
     #[error("the enclave {0}")]
@@ -57,7 +59,10 @@ pub enum CustodyError {
 
 impl CustodyError {
     fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |source| Self::File { path: path.into(), source }
+        |source| Self::File {
+            path: path.into(),
+            source,
+        }
     }
 }
 

@@ -28,7 +28,11 @@ impl Owner {
     /// Draws a new owner's keys.
     pub fn generate() -> Self {
         let draw = || Secret::generate(&mut rand::rng());
-        Self { signing: draw(), lasting: draw(), masters: BTreeMap::from([(1, draw())]) }
+        Self {
+            signing: draw(),
+            lasting: draw(),
+            masters: BTreeMap::from([(1, draw())]),
+        }
     }
 
     /// The generations of the master key that it holds, oldest first.
@@ -38,10 +42,19 @@ impl Owner {
 
     /// Every key that it holds or can derive, with a name for reports.
     pub fn secrets(&self) -> Result<Vec<(&'static str, Secret)>> {
-        let mut secrets =
-            vec![("the signing key", self.signing.clone()), ("the lasting key", self.lasting.clone())];
-        secrets.extend(self.masters.values().map(|master| ("the master key", master.clone())));
-        for key in &self.grant(auth::UDM | auth::AUSF | auth::AMF, &self.key_ids())?.0 {
+        let mut secrets = vec![
+            ("the signing key", self.signing.clone()),
+            ("the lasting key", self.lasting.clone()),
+        ];
+        secrets.extend(
+            self.masters
+                .values()
+                .map(|master| ("the master key", master.clone())),
+        );
+        for key in &self
+            .grant(auth::UDM | auth::AUSF | auth::AMF, &self.key_ids())?
+            .0
+        {
             let name = match key.usage {
                 KeyUse::Index => "the index key",
                 KeyUse::Records => "the key that seals records",
@@ -58,7 +71,10 @@ impl Owner {
     }
 
     pub(crate) fn scope() -> Scope {
-        Scope { service: auth::SERVICE.into(), tenant: TENANT.into() }
+        Scope {
+            service: auth::SERVICE.into(),
+            tenant: TENANT.into(),
+        }
     }
 
     /// The keys that `roles` need, in the generations `key_ids`.
@@ -79,7 +95,13 @@ impl Owner {
                 KeyUse::Index | KeyUse::Kamf => derive(0, &self.lasting, label),
                 KeyUse::Records | KeyUse::HomeKeys => {
                     for &id in key_ids {
-                        derive(id, self.masters.get(&id).ok_or(CustodyError::MissingMaster(id))?, label);
+                        derive(
+                            id,
+                            self.masters
+                                .get(&id)
+                                .ok_or(CustodyError::MissingMaster(id))?,
+                            label,
+                        );
                     }
                 }
             }

@@ -43,9 +43,19 @@ impl SignedPolicy {
 impl Owner {
     /// Signs a policy.
     pub fn sign_policy(&self, version: u64, key_ids: Vec<u32>, rules: Rules) -> SignedPolicy {
-        let policy = Policy { scope: Self::scope(), version, key_ids, rules: &rules.encode() };
+        let policy = Policy {
+            scope: Self::scope(),
+            version,
+            key_ids,
+            rules: &rules.encode(),
+        };
         let signed = self.signer().sign(&policy);
-        SignedPolicy { version, key_ids: policy.key_ids, rules, signed }
+        SignedPolicy {
+            version,
+            key_ids: policy.key_ids,
+            rules,
+            signed,
+        }
     }
 
     /// Checks a policy that was found in `place`.
@@ -54,12 +64,21 @@ impl Owner {
             place: place.to_string(),
             reason: reason.to_string(),
         };
-        let policy: Policy = self.signer().id().verify(signed).map_err(|error| refuse(&error))?;
+        let policy: Policy = self
+            .signer()
+            .id()
+            .verify(signed)
+            .map_err(|error| refuse(&error))?;
         if policy.scope != Self::scope() {
             return Err(refuse(&"it is for another service"));
         }
         let rules = Rules::decode(policy.rules).map_err(|error| refuse(&error))?;
-        Ok(SignedPolicy { version: policy.version, key_ids: policy.key_ids, rules, signed: signed.into() })
+        Ok(SignedPolicy {
+            version: policy.version,
+            key_ids: policy.key_ids,
+            rules,
+            signed: signed.into(),
+        })
     }
 }
 
@@ -79,7 +98,10 @@ impl PolicyFile {
 
     /// The newer of the copy and `other`.
     pub fn newest(&self, owner: &Owner, other: SignedPolicy) -> Result<SignedPolicy> {
-        Ok(self.load(owner)?.filter(|copy| copy.version >= other.version).unwrap_or(other))
+        Ok(self
+            .load(owner)?
+            .filter(|copy| copy.version >= other.version)
+            .unwrap_or(other))
     }
 
     /// Replaces the copy.

@@ -39,27 +39,54 @@ impl Owner {
         roles: Roles,
         policy: &SignedPolicy,
     ) -> Result<Accepted> {
-        let hello = Hello { protocol: PROTOCOL, nonce: rand::random() };
+        let hello = Hello {
+            protocol: PROTOCOL,
+            nonce: rand::random(),
+        };
         let evidence = exchange(channel, Kind::Hello, &codec::encode(&hello))?;
         let accepted = demands.check(&evidence, &hello)?;
-        exchange(channel, Kind::Unlock, &self.terms(&accepted.keys, roles, policy)?)?;
+        exchange(
+            channel,
+            Kind::Unlock,
+            &self.terms(&accepted.keys, roles, policy)?,
+        )?;
         Ok(accepted)
     }
 
     /// The payload that gives `instance` the keys of `policy`. Outside [`Owner::unlock`] it is for
     /// a regrant, and `instance` must come from an earlier [`Accepted`].
-    pub fn terms(&self, instance: &PublicKeys, roles: Roles, policy: &SignedPolicy) -> Result<Vec<u8>> {
+    pub fn terms(
+        &self,
+        instance: &PublicKeys,
+        roles: Roles,
+        policy: &SignedPolicy,
+    ) -> Result<Vec<u8>> {
         let grant = self.grant(roles, policy.key_ids())?;
         let (signer, rng) = (self.signer(), &mut rand::rng());
-        Unlock::make(&signer, instance, Self::scope(), roles, &grant, policy.as_bytes(), rng)
-            .map_err(|error| CustodyError::Enclave(format!("cannot be sent its keys: {error}")))
+        Unlock::make(
+            &signer,
+            instance,
+            Self::scope(),
+            roles,
+            &grant,
+            policy.as_bytes(),
+            rng,
+        )
+        .map_err(|error| CustodyError::Enclave(format!("cannot be sent its keys: {error}")))
     }
 }
 
 impl Demands {
     fn check(self, evidence: &[u8], hello: &Hello) -> Result<Accepted> {
         let refuse = |reason: &str| Err(CustodyError::Enclave(reason.into()));
-        let Ok(Evidence { service, nonce, keys, protection, proof }) = codec::decode(evidence) else {
+        let Ok(Evidence {
+            service,
+            nonce,
+            keys,
+            protection,
+            proof,
+        }) = codec::decode(evidence)
+        else {
             return refuse("sent malformed evidence");
         };
         if nonce != hello.nonce {
@@ -94,7 +121,10 @@ fn exchange(channel: &mut (impl Read + Write), kind: Kind, payload: &[u8]) -> Re
         (Kind::Done, reply) => Ok(reply),
         (_, reason) => {
             let reason = String::from_utf8_lossy(&reason);
-            Err(CustodyError::Enclave(format!("refused: {}", reason.escape_debug())))
+            Err(CustodyError::Enclave(format!(
+                "refused: {}",
+                reason.escape_debug()
+            )))
         }
     }
 }

@@ -22,7 +22,10 @@ impl Owner {
             return Err(CustodyError::MissingMaster(0));
         }
         let grant = self.grant(UDM, policy.key_ids())?;
-        let index = grant.keys(KeyUse::Index).next().expect("a UDM is granted the index key");
+        let index = grant
+            .keys(KeyUse::Index)
+            .next()
+            .expect("a UDM is granted the index key");
         Ok(VaultKeys {
             index: IndexKey::new(&index.secret),
             records: grant.ring(KeyUse::Records, Purpose::Record),
@@ -65,13 +68,16 @@ impl VaultKeys {
 
     /// Opens one of them.
     pub fn open_home_key(&self, entry: &HomeKeyEntry) -> Result<HomeKey> {
-        entry.open(&self.home_keys).map_err(|error| CustodyError::Policy {
-            place: "the store".into(),
-            reason: format!("home network key {} does not open: {error}", entry.id),
-        })
+        entry
+            .open(&self.home_keys)
+            .map_err(|error| CustodyError::Policy {
+                place: "the store".into(),
+                reason: format!("home network key {} does not open: {error}", entry.id),
+            })
     }
 }
 
 fn newest(ring: &KeyRing) -> &SealKey {
-    ring.newest().expect("`vault_keys` grants at least one generation")
+    ring.newest()
+        .expect("`vault_keys` grants at least one generation")
 }

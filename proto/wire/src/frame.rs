@@ -73,7 +73,11 @@ impl Header {
     /// The header for a payload of `len` bytes.
     pub fn new(kind: Kind, id: u32, len: usize) -> Result<Self, FrameError> {
         match u32::try_from(len) {
-            Ok(short) if len <= MAX_PAYLOAD_LEN => Ok(Self { kind, id, len: short }),
+            Ok(short) if len <= MAX_PAYLOAD_LEN => Ok(Self {
+                kind,
+                id,
+                len: short,
+            }),
             _ => Err(FrameError::TooLong(len)),
         }
     }
@@ -82,7 +86,11 @@ impl Header {
     pub fn parse(bytes: [u8; HEADER_LEN]) -> Result<Self, FrameError> {
         let [l0, l1, l2, l3, kind, id @ ..] = bytes;
         let kind = Kind::from_byte(kind).ok_or(FrameError::UnknownKind(kind))?;
-        Self::new(kind, u32::from_be_bytes(id), u32::from_be_bytes([l0, l1, l2, l3]) as usize)
+        Self::new(
+            kind,
+            u32::from_be_bytes(id),
+            u32::from_be_bytes([l0, l1, l2, l3]) as usize,
+        )
     }
 
     /// The header as it is sent.
@@ -118,7 +126,10 @@ impl<'a> Items<'a> {
             rest = split_item(rest).ok_or(Malformed)?.1;
             count += 1;
         }
-        Ok(Self { rest: payload, count })
+        Ok(Self {
+            rest: payload,
+            count,
+        })
     }
 }
 
@@ -160,7 +171,9 @@ impl<'a> ItemWriter<'a> {
 
     /// Appends one item.
     pub fn push(&mut self, message: &impl Serialize) -> Result<(), TooLarge> {
-        let (prefix, space) = self.out[self.len..].split_first_chunk_mut().ok_or(TooLarge)?;
+        let (prefix, space) = self.out[self.len..]
+            .split_first_chunk_mut()
+            .ok_or(TooLarge)?;
         let limit = space.len().min(MAX_ITEM_LEN);
         let len = codec::encode_into(message, &mut space[..limit])?.len();
         *prefix = u16::try_from(len).map_err(|_| TooLarge)?.to_be_bytes();

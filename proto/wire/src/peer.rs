@@ -69,7 +69,10 @@ impl Serial {
     /// The inverse of [`Serial::to_nonce`].
     pub fn from_nonce(nonce: [u8; 12]) -> Self {
         let [_, _, _, worker, number @ ..] = nonce;
-        Self { worker, number: u64::from_be_bytes(number) }
+        Self {
+            worker,
+            number: u64::from_be_bytes(number),
+        }
     }
 
     /// The serial as the binding of a parcel.

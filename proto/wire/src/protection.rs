@@ -72,7 +72,10 @@ pub struct Missing {
 impl Missing {
     /// Notes that `safeguard` is off.
     pub fn new(safeguard: Safeguard, reason: impl fmt::Display) -> Self {
-        Self { safeguard, reason: reason.to_string() }
+        Self {
+            safeguard,
+            reason: reason.to_string(),
+        }
     }
 }
 
@@ -96,21 +99,31 @@ pub struct Protection {
 impl Protection {
     /// No protection: the service shares the host's process.
     pub fn none() -> Self {
-        Self { backend: Backend::Unprotected, missing: Vec::new(), secret_bytes: 0 }
+        Self {
+            backend: Backend::Unprotected,
+            missing: Vec::new(),
+            secret_bytes: 0,
+        }
     }
 
     /// Every threat, and whether the keys are safe from it.
     fn threats(&self) -> [(&'static str, bool); 7] {
         let has = |safeguard| {
             self.backend == Backend::Process
-                && !self.missing.iter().any(|missing| missing.safeguard == safeguard)
+                && !self
+                    .missing
+                    .iter()
+                    .any(|missing| missing.safeguard == safeguard)
         };
         let hidden = has(Safeguard::SecretMemory);
         [
             ("theft of the database or a backup", true),
             ("core dumps", hidden || has(Safeguard::NotDumpable)),
             ("memory reads, root's too", hidden),
-            ("a bug in the network-facing process", has(Safeguard::HostSandbox)),
+            (
+                "a bug in the network-facing process",
+                has(Safeguard::HostSandbox),
+            ),
             ("theft of a disk that holds owner.key", false),
             ("an active root", false),
             ("the hypervisor", false),
@@ -119,11 +132,19 @@ impl Protection {
 
     /// The threats from which the keys are safe.
     pub fn protects_from(&self) -> Vec<&'static str> {
-        self.threats().iter().filter(|threat| threat.1).map(|threat| threat.0).collect()
+        self.threats()
+            .iter()
+            .filter(|threat| threat.1)
+            .map(|threat| threat.0)
+            .collect()
     }
 
     /// The threats from which they are not.
     pub fn exposed_to(&self) -> Vec<&'static str> {
-        self.threats().iter().filter(|threat| !threat.1).map(|threat| threat.0).collect()
+        self.threats()
+            .iter()
+            .filter(|threat| !threat.1)
+            .map(|threat| threat.0)
+            .collect()
     }
 }

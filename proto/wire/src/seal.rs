@@ -131,7 +131,10 @@ pub struct Scratch {
 
 impl Default for Scratch {
     fn default() -> Self {
-        Self { bytes: [0; MAX_SEALED_LEN], used: 0 }
+        Self {
+            bytes: [0; MAX_SEALED_LEN],
+            used: 0,
+        }
     }
 }
 
@@ -151,7 +154,11 @@ pub struct SealKey {
 impl SealKey {
     /// Prepares `secret`, which is generation `id` of the key for `purpose`.
     pub fn new(purpose: Purpose, id: u32, secret: &Secret) -> Self {
-        Self { cipher: Aes256Gcm::new(secret.as_bytes().into()), purpose, id }
+        Self {
+            cipher: Aes256Gcm::new(secret.as_bytes().into()),
+            purpose,
+            id,
+        }
     }
 
     /// Seals `message`. The nonce must never have been used with this key.
@@ -194,7 +201,9 @@ impl SealKey {
             return Err(OpenError::UnknownKey(label.key_id));
         }
         let (header, rest) = blob.split_at(HEADER_LEN);
-        let (ciphertext, tag) = rest.split_last_chunk::<TAG_LEN>().ok_or(OpenError::Forged)?;
+        let (ciphertext, tag) = rest
+            .split_last_chunk::<TAG_LEN>()
+            .ok_or(OpenError::Forged)?;
         if header[1] != self.purpose as u8 || ciphertext.len() > MAX_PLAINTEXT_LEN {
             return Err(OpenError::Forged);
         }
@@ -227,7 +236,11 @@ impl KeyRing {
         scratch: &'a mut Scratch,
     ) -> Result<T, OpenError> {
         let id = Label::of(blob)?.key_id;
-        let key = self.0.iter().find(|key| key.id == id).ok_or(OpenError::UnknownKey(id))?;
+        let key = self
+            .0
+            .iter()
+            .find(|key| key.id == id)
+            .ok_or(OpenError::UnknownKey(id))?;
         key.open(blob, binding, scratch)
     }
 }

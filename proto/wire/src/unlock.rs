@@ -102,7 +102,9 @@ impl Grant {
 
     /// Those keys, ready to seal and open blobs of `purpose`.
     pub fn ring(&self, usage: KeyUse, purpose: Purpose) -> KeyRing {
-        self.keys(usage).map(|key| SealKey::new(purpose, key.id, &key.secret)).collect()
+        self.keys(usage)
+            .map(|key| SealKey::new(purpose, key.id, &key.secret))
+            .collect()
     }
 }
 
@@ -152,7 +154,8 @@ impl Unlock<'_> {
         rng: &mut impl CryptoRng,
     ) -> Result<Vec<u8>, UnlockError> {
         let mut buffer = Zeroizing::new([0; MAX_GRANT_LEN]);
-        let plain = codec::encode_into(grant, &mut buffer[..]).map_err(|_| UnlockError::Encryption)?;
+        let plain =
+            codec::encode_into(grant, &mut buffer[..]).map_err(|_| UnlockError::Encryption)?;
         // The owner's id is associated data, so another owner cannot sign this grant as theirs.
         let (encapsulated, sealed) = Deserializable::from_bytes(&instance.grant)
             .and_then(|key| {
@@ -170,10 +173,17 @@ impl Unlock<'_> {
             instance: *instance,
             encapsulated: &encapsulated.to_bytes(),
             grant: &sealed,
-            certificate: &owner.sign(&Certificate { scope, roles, key: instance.peer }),
+            certificate: &owner.sign(&Certificate {
+                scope,
+                roles,
+                key: instance.peer,
+            }),
             policy: signed_policy,
         });
-        Ok(codec::encode(&Unlock { owner: owner.id(), signed_terms: &signed_terms }))
+        Ok(codec::encode(&Unlock {
+            owner: owner.id(),
+            signed_terms: &signed_terms,
+        }))
     }
 }
 
@@ -201,8 +211,15 @@ impl InstanceKeys {
     pub fn generate(rng: &mut impl CryptoRng) -> Self {
         let (grant, grant_public) = Kem::gen_keypair_with_rng(rng);
         let peer = x25519::SecretKey::from_bytes(Secret::generate(rng).as_bytes());
-        let public = PublicKeys { grant: grant_public.to_bytes().into(), peer: peer.public_key() };
-        Self { grant, peer, public }
+        let public = PublicKeys {
+            grant: grant_public.to_bytes().into(),
+            peer: peer.public_key(),
+        };
+        Self {
+            grant,
+            peer,
+            public,
+        }
     }
 
     /// What goes into the evidence.
@@ -212,8 +229,10 @@ impl InstanceKeys {
 
     /// The enclave's side: verifies and decrypts the payload of an unlock frame.
     pub fn open<'a>(&self, payload: &'a [u8]) -> Result<Unlocked<'a>, UnlockError> {
-        let Unlock { owner, signed_terms } =
-            codec::decode(payload).map_err(|_| SignatureError::Malformed)?;
+        let Unlock {
+            owner,
+            signed_terms,
+        } = codec::decode(payload).map_err(|_| SignatureError::Malformed)?;
         let terms: Terms = owner.verify(signed_terms)?;
         if terms.instance != self.public {
             return Err(UnlockError::OtherInstance);
@@ -235,6 +254,11 @@ impl InstanceKeys {
             .map(Zeroizing::new)
             .map_err(|_| UnlockError::Encryption)?;
         let grant = codec::decode(&plain).map_err(|_| SignatureError::Malformed)?;
-        Ok(Unlocked { owner, grant, certificate: terms.certificate, policy: terms.policy })
+        Ok(Unlocked {
+            owner,
+            grant,
+            certificate: terms.certificate,
+            policy: terms.policy,
+        })
     }
 }

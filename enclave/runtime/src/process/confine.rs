@@ -44,8 +44,13 @@ pub(super) fn system_call_filter() -> Result<BpfProgram, String> {
             (libc::SYS_exit_group, vec![]),
         ]);
         let arch = std::env::consts::ARCH.try_into()?;
-        SeccompFilter::new(allowed, SeccompAction::KillProcess, SeccompAction::Allow, arch)?
-            .try_into()
+        SeccompFilter::new(
+            allowed,
+            SeccompAction::KillProcess,
+            SeccompAction::Allow,
+            arch,
+        )?
+        .try_into()
     };
     build().map_err(|error| error.to_string())
 }

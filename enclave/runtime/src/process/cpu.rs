@@ -4,7 +4,10 @@ use std::arch::asm;
 
 use super::memory::Region;
 
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
 compile_error!("the process back end needs Linux on x86-64 or AArch64");
 
 /// Runs `work` on `stack`, and aborts if it returns.

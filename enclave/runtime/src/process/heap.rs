@@ -48,7 +48,10 @@ unsafe impl GlobalAlloc for SecretHeap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match ARENA.get() {
-            Some(arena) => arena.heap().allocate_first_fit(layout).map_or(null_mut(), NonNull::as_ptr),
+            Some(arena) => arena
+                .heap()
+                .allocate_first_fit(layout)
+                .map_or(null_mut(), NonNull::as_ptr),
             // SAFETY: the caller's promises are passed on unchanged.
             None => unsafe { System.alloc(layout) },
         }
@@ -59,9 +62,14 @@ unsafe impl GlobalAlloc for SecretHeap {
         match ARENA.get() {
             // SAFETY: the block is ours, live, not null and `layout.size()` long.
             Some(arena) if arena.addresses.contains(&block.addr()) => unsafe {
-                std::slice::from_raw_parts_mut(block.cast::<std::mem::MaybeUninit<u8>>(), layout.size())
-                    .zeroize();
-                arena.heap().deallocate(NonNull::new_unchecked(block), layout);
+                std::slice::from_raw_parts_mut(
+                    block.cast::<std::mem::MaybeUninit<u8>>(),
+                    layout.size(),
+                )
+                .zeroize();
+                arena
+                    .heap()
+                    .deallocate(NonNull::new_unchecked(block), layout);
             },
             // An enclave keeps its earlier blocks: freeing one could take a forbidden system call.
             Some(_) => {}

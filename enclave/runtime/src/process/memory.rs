@@ -45,7 +45,9 @@ pub(super) fn map(
         io::Result::Ok(Region { start, len })
     };
     let heap = region(heap_len)?;
-    let stacks = (0..stacks).map(|_| region(stack_len)).collect::<io::Result<_>>()?;
+    let stacks = (0..stacks)
+        .map(|_| region(stack_len))
+        .collect::<io::Result<_>>()?;
     Ok((heap, stacks, secrecy))
 }
 
@@ -83,7 +85,8 @@ fn fill_with_locked_pages(start: *mut u8, len: usize) -> io::Result<()> {
 fn map_over(start: *mut u8, len: usize, flags: i32, fd: i32) -> io::Result<()> {
     let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: the range is a reservation from `reserve` that nothing uses yet.
-    mapped(unsafe { libc::mmap(start.cast(), len, access, flags | libc::MAP_FIXED, fd, 0) }).map(drop)
+    mapped(unsafe { libc::mmap(start.cast(), len, access, flags | libc::MAP_FIXED, fd, 0) })
+        .map(drop)
 }
 
 /// Faults the pages in through `read`, which reports an error where a store would raise SIGBUS.
@@ -102,5 +105,9 @@ fn touch(start: *mut u8, len: usize) -> io::Result<()> {
 }
 
 fn mapped(address: *mut libc::c_void) -> io::Result<*mut u8> {
-    if address == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(address.cast()) }
+    if address == libc::MAP_FAILED {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(address.cast())
+    }
 }

@@ -56,7 +56,10 @@ fn start<S: Service>(workers: u8) -> io::Result<()> {
         missing.extend(outcome.err().map(|reason| Missing::new(safeguard, reason)));
     };
 
-    note(Safeguard::NotDumpable, sys::forbid_dumps().map_err(|error| error.to_string()));
+    note(
+        Safeguard::NotDumpable,
+        sys::forbid_dumps().map_err(|error| error.to_string()),
+    );
     sys::set_signals();
     let (input, output) = sys::take_channel();
 
@@ -92,10 +95,21 @@ fn start<S: Service>(workers: u8) -> io::Result<()> {
         }
         on_stack(first_stack, || {
             started.wait();
-            let confined = filter.as_ref().map_err(Clone::clone).and_then(confine::apply);
-            missing.extend(confined.err().map(|reason| Missing::new(Safeguard::Seccomp, reason)));
+            let confined = filter
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(confine::apply);
+            missing.extend(
+                confined
+                    .err()
+                    .map(|reason| Missing::new(Safeguard::Seccomp, reason)),
+            );
             let secret_bytes = (HEAP_LEN + STACK_LEN * usize::from(workers)) as u64;
-            let protection = Protection { backend: Backend::Process, missing, secret_bytes };
+            let protection = Protection {
+                backend: Backend::Process,
+                missing,
+                secret_bytes,
+            };
             // The instance's keys go straight to the secret heap; `enclave` holds only pointers.
             let mut worker = Worker::new(0);
             let enclave = enclave.get_or_init(|| Enclave::new(protection, ledgers, &mut worker));

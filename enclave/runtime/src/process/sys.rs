@@ -23,7 +23,10 @@ pub(crate) fn fill_random(mut out: &mut [u8]) -> io::Result<()> {
 }
 
 pub(super) fn forbid_dumps() -> io::Result<()> {
-    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let none = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: `none` outlives the call, and `prctl` takes only numbers here.
     unsafe {
         check(libc::setrlimit(libc::RLIMIT_CORE, &none))?;

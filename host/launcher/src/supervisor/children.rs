@@ -32,7 +32,11 @@ pub(super) struct Host {
 /// process group, so that Ctrl-C reaches only the supervisor, which stops them in order.
 fn program(arguments: &[std::ffi::OsString]) -> Command {
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("corekeep").args(arguments).process_group(0).kill_on_drop(true);
+    command
+        .arg0("corekeep")
+        .args(arguments)
+        .process_group(0)
+        .kill_on_drop(true);
     command
 }
 
@@ -50,7 +54,10 @@ pub(super) async fn start_enclave(plan: &Plan) -> Result<(Enclave, UnixStream), 
     Ok((Enclave { child, unlocked }, ours))
 }
 
-pub(super) async fn regrant(plan: &Plan, request: &RegrantRequest) -> Result<Regrant, SupervisorError> {
+pub(super) async fn regrant(
+    plan: &Plan,
+    request: &RegrantRequest,
+) -> Result<Regrant, SupervisorError> {
     let request = serde_json::to_vec(request).map_err(io::Error::from)?;
     ask_owner(&plan.regrant, Stdio::piped(), &request).await
 }
@@ -61,8 +68,11 @@ async fn ask_owner<T: DeserializeOwned>(
     stdin: Stdio,
     input: &[u8],
 ) -> Result<T, SupervisorError> {
-    let mut child =
-        program(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut child = program(arguments)
+        .stdin(stdin)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let finished = async {
         if let Some(mut stdin) = child.stdin.take() {
             // A child that stopped early says why on standard error.
@@ -75,7 +85,11 @@ async fn ask_owner<T: DeserializeOwned>(
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         let said = said.trim().trim_start_matches("error: ");
-        let reason = if said.is_empty() { output.status.to_string() } else { said.into() };
+        let reason = if said.is_empty() {
+            output.status.to_string()
+        } else {
+            said.into()
+        };
         return Err(SupervisorError::Owner(reason));
     }
     Ok(serde_json::from_slice(&output.stdout).map_err(io::Error::from)?)
@@ -87,7 +101,14 @@ pub(super) fn start_host(plan: &Plan) -> io::Result<Host> {
     for name in &plan.owner_only_variables {
         command.env_remove(name);
     }
-    let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
+    let child = command
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::null())
+        .spawn()?;
     let control = Control::new(ours)?;
-    Ok(Host { child, reports: control.incoming()?, control })
+    Ok(Host {
+        child,
+        reports: control.incoming()?,
+        control,
+    })
 }

@@ -142,10 +142,16 @@ impl Supervisor {
     async fn restart(&mut self) -> Result<(), SupervisorError> {
         self.publish();
         let calm = self.last_start.elapsed() > 2 * self.pause;
-        self.pause = if calm { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * self.pause) };
+        self.pause = if calm {
+            FIRST_PAUSE
+        } else {
+            LONGEST_PAUSE.min(2 * self.pause)
+        };
         sleep_until(self.last_start + self.pause).await;
         match self.start().await {
-            Err(error) if self.addresses.is_some() => error!(%error, "the restart failed; trying again"),
+            Err(error) if self.addresses.is_some() => {
+                error!(%error, "the restart failed; trying again")
+            }
             started => return started,
         }
         Ok(())
@@ -163,11 +169,21 @@ impl Supervisor {
         if self.host.is_none() && (started.is_ok() || self.addresses.is_some()) {
             self.host = Some(children::start_host(&self.plan)?);
             let (settings, files) = (self.plan.settings.clone(), self.files.clone());
-            self.order(&Order::Start { settings, files, addresses: self.addresses }, None);
+            self.order(
+                &Order::Start {
+                    settings,
+                    files,
+                    addresses: self.addresses,
+                },
+                None,
+            );
         }
         let (enclave, channel) = started?;
         self.run = self.run.wrapping_add(1);
-        let attachment = Attachment { run: self.run, unlocked: enclave.unlocked.clone() };
+        let attachment = Attachment {
+            run: self.run,
+            unlocked: enclave.unlocked.clone(),
+        };
         self.enclave = Some(enclave);
         self.publish();
         self.order(&Order::Attach(attachment), Some(&channel));
@@ -187,9 +203,14 @@ impl Supervisor {
             }
             Report::NeedGrant(policy) => {
                 let Some(enclave) = &self.enclave else { return };
-                let request = RegrantRequest { keys: enclave.unlocked.keys, policy };
+                let request = RegrantRequest {
+                    keys: enclave.unlocked.keys,
+                    policy,
+                };
                 let grant = children::regrant(&self.plan, &request).await;
-                let grant = grant.inspect_err(|error| error!(%error, "no new grant")).ok();
+                let grant = grant
+                    .inspect_err(|error| error!(%error, "no new grant"))
+                    .ok();
                 self.order(&Order::Grant(grant), None);
             }
         }
@@ -208,9 +229,10 @@ impl Supervisor {
     /// A host that does not take its orders is killed, and then restarted like any that died.
     fn order(&mut self, order: &Order, channel: Option<&UnixStream>) {
         if let Some(host) = &mut self.host
-            && host.control.send(order, channel.map(AsFd::as_fd)).is_err_and(|error| {
-                error.kind() != io::ErrorKind::BrokenPipe
-            })
+            && host
+                .control
+                .send(order, channel.map(AsFd::as_fd))
+                .is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe)
         {
             let _ = host.child.start_kill();
         }
@@ -242,12 +264,17 @@ impl Supervisor {
 fn read_files(paths: &[PathBuf]) -> Result<Files, SupervisorError> {
     let read = |path: &PathBuf| {
         let mut contents = Vec::new();
-        std::fs::File::open(path)?.take(MAX_FILE_LEN + 1).read_to_end(&mut contents)?;
+        std::fs::File::open(path)?
+            .take(MAX_FILE_LEN + 1)
+            .read_to_end(&mut contents)?;
         if contents.len() as u64 > MAX_FILE_LEN {
-            return Err(io::Error::other(format!("it is over the limit of {MAX_FILE_LEN} bytes")));
+            return Err(io::Error::other(format!(
+                "it is over the limit of {MAX_FILE_LEN} bytes"
+            )));
         }
         Ok((path.clone(), contents))
     };
-    let named = |path: &PathBuf| read(path).map_err(|error| SupervisorError::File(path.clone(), error));
+    let named =
+        |path: &PathBuf| read(path).map_err(|error| SupervisorError::File(path.clone(), error));
     paths.iter().map(named).collect()
 }

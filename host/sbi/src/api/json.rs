@@ -37,10 +37,17 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure
     }
     serde_json::from_slice(body).map_err(|error| {
         let (kind, what) = match error.is_data() {
-            true => (Kind::BadField, "a member is repeated, or has the wrong type or range,"),
+            true => (
+                Kind::BadField,
+                "a member is repeated, or has the wrong type or range,",
+            ),
             false => (Kind::BadJson, "the body stops being JSON"),
         };
-        kind.with(format!("{what} at line {}, column {}", error.line(), error.column()))
+        kind.with(format!(
+            "{what} at line {}, column {}",
+            error.line(),
+            error.column()
+        ))
     })
 }
 
@@ -62,7 +69,10 @@ pub(crate) fn hex_bytes<const N: usize>(text: &str) -> Option<[u8; N]> {
     (base16ct::mixed::decode(text, &mut bytes).ok()?.len() == N).then_some(bytes)
 }
 
-pub(crate) fn hex_member<const N: usize>(name: &str, member: Option<&str>) -> Result<[u8; N], Failure> {
+pub(crate) fn hex_member<const N: usize>(
+    name: &str,
+    member: Option<&str>,
+) -> Result<[u8; N], Failure> {
     hex_bytes(required(name, member)?)
         .ok_or_else(|| Kind::BadField.with(format!("{name} must be {} hex digits", 2 * N)))
 }
@@ -109,21 +119,32 @@ pub(crate) struct Hex<'a>(pub(crate) &'a [u8]);
 impl Serialize for Hex<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut digits = [0; 64];
-        let text = base16ct::lower::encode_str(self.0, &mut digits).map_err(serde::ser::Error::custom)?;
+        let text =
+            base16ct::lower::encode_str(self.0, &mut digits).map_err(serde::ser::Error::custom)?;
         serializer.serialize_str(text)
     }
 }
 
-pub(crate) fn respond(status: StatusCode, content_type: &'static str, body: &impl Serialize) -> Response {
+pub(crate) fn respond(
+    status: StatusCode,
+    content_type: &'static str,
+    body: &impl Serialize,
+) -> Response {
     let mut json = Vec::with_capacity(512);
     serde_json::to_writer(&mut json, body).expect("every body is valid JSON");
     let mut response = Response::new(json.into());
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
-pub(crate) fn created(content_type: &'static str, location: &str, body: &impl Serialize) -> Response {
+pub(crate) fn created(
+    content_type: &'static str,
+    location: &str,
+    body: &impl Serialize,
+) -> Response {
     let mut response = respond(StatusCode::CREATED, content_type, body);
     if let Ok(mut location) = HeaderValue::from_str(location) {
         // No location repeats, so it would only push useful entries out of HPACK's table.
@@ -150,10 +171,14 @@ pub(crate) fn problem(failure: &Failure) -> Response {
     });
     let mut response = respond(status, PROBLEM, &body);
     if status == StatusCode::SERVICE_UNAVAILABLE {
-        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        response
+            .headers_mut()
+            .insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
     }
     if let Some(token) = failure.token {
-        response.headers_mut().insert(header::WWW_AUTHENTICATE, token.www_authenticate());
+        response
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, token.www_authenticate());
     }
     response
 }

@@ -31,17 +31,23 @@ struct Call<'a> {
     body: Bytes,
 }
 
-pub(crate) async fn answer(server: Arc<Server>, local: SocketAddr, request: Request<Incoming>) -> Response {
+pub(crate) async fn answer(
+    server: Arc<Server>,
+    local: SocketAddr,
+    request: Request<Incoming>,
+) -> Response {
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let operation = Operation::find(server.serves, &head.method, head.uri.path());
     let name = operation.map_or("unknown", Operation::name);
     let limit = Duration::from_secs(server.settings.limits.request_seconds.into());
     let outcome = tokio::time::timeout(limit, run(&server, operation, &head, local, body)).await;
-    let response = outcome.unwrap_or(Err(Kind::Timeout.into())).unwrap_or_else(|failure| {
-        server.record(name, &failure);
-        json::problem(&failure)
-    });
+    let response = outcome
+        .unwrap_or(Err(Kind::Timeout.into()))
+        .unwrap_or_else(|failure| {
+            server.record(name, &failure);
+            json::problem(&failure)
+        });
     server.metrics.answered(name, started.elapsed());
     response
 }
@@ -76,13 +82,19 @@ async fn run(
         }
     }
     // A draw from the store would bring news of a policy, and these make none.
-    if !(server.roles.has(UDM) && (operation.begins() || matches!(operation, Operation::Confirm(_))))
+    if !(server.roles.has(UDM)
+        && (operation.begins() || matches!(operation, Operation::Confirm(_))))
         && let Ok(enclave) = server.enclave()
     {
         enclave.refresh_if_due();
     }
 
-    let call = Call { server, head, local, body };
+    let call = Call {
+        server,
+        head,
+        local,
+        body,
+    };
     match operation {
         Operation::Authenticate => call.authenticate().await,
         Operation::Confirm(id) => call.confirm(id).await,
@@ -104,10 +116,16 @@ async fn run(
 impl Call<'_> {
     /// The configured dialect, or the one that the caller's `User-Agent` reveals.
     fn dialect(&self) -> Dialect {
-        let agent = self.head.headers.get(header::USER_AGENT).map_or(&[][..], |agent| agent.as_bytes());
+        let agent = self
+            .head
+            .headers
+            .get(header::USER_AGENT)
+            .map_or(&[][..], |agent| agent.as_bytes());
         match self.server.settings.sbi.dialect {
             Dialect::Auto if agent.starts_with(b"OpenAPI-Generator/") => Dialect::Free5gc,
-            Dialect::Auto if agent.starts_with(b"AMF") || agent.starts_with(b"AUSF") => Dialect::Open5gs,
+            Dialect::Auto if agent.starts_with(b"AMF") || agent.starts_with(b"AUSF") => {
+                Dialect::Open5gs
+            }
             dialect => dialect,
         }
     }
@@ -115,9 +133,28 @@ impl Call<'_> {
     /// An absolute URL on this server: a relative one crashes Open5GS's AMF.
     fn url(&self, path: std::fmt::Arguments<'_>) -> String {
         use std::fmt::Write;
-        let scheme = if self.server.settings.tls.certificate.is_some() { "https" } else { "http" };
-        let host = || self.head.headers.get(header::HOST)?.to_str().ok()?.parse().ok();
-        let asked = || self.head.uri.authority().cloned().or_else(host).filter(|asked| !asked.as_str().contains('@'));
+        let scheme = if self.server.settings.tls.certificate.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        let host = || {
+            self.head
+                .headers
+                .get(header::HOST)?
+                .to_str()
+                .ok()?
+                .parse()
+                .ok()
+        };
+        let asked = || {
+            self.head
+                .uri
+                .authority()
+                .cloned()
+                .or_else(host)
+                .filter(|asked| !asked.as_str().contains('@'))
+        };
         let mut url = String::with_capacity(160);
         let _ = match &self.server.peers.advertised {
             Some(root) => write!(url, "{root}{path}"),
@@ -143,7 +180,8 @@ pub fn check_body(path: &str, body: &[u8]) -> usize {
         json::parse::<nausf::AuthenticationInfo>(body).is_ok_and(|info| info.check().is_ok()),
         json::parse::<nausf::ConfirmationData>(body).is_ok_and(|data| data.check().is_ok()),
         json::parse::<nausf::EapSession>(body).is_ok_and(|session| session.check().is_ok()),
-        json::parse::<nudm::AuthenticationInfoRequest>(body).is_ok_and(|info| info.check(path).is_ok()),
+        json::parse::<nudm::AuthenticationInfoRequest>(body)
+            .is_ok_and(|info| info.check(path).is_ok()),
         vector.is_ok_and(|result| result.vector(path, path, &mut [0; 32]).is_some()),
     ];
     accepted.into_iter().filter(|&accepted| accepted).count()

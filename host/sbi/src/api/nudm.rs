@@ -33,7 +33,10 @@ impl AuthenticationInfoRequest<'_> {
         VectorRequest::new(
             identity,
             json::required("servingNetworkName", self.serving_network_name.as_deref())?,
-            self.resynchronization_info.as_ref().map(Resynchronization::check).transpose()?,
+            self.resynchronization_info
+                .as_ref()
+                .map(Resynchronization::check)
+                .transpose()?,
         )
     }
 }
@@ -51,17 +54,31 @@ struct AuthEvent {
 
 impl Call<'_> {
     pub(super) async fn generate_auth_data(&self, who: &str) -> Result<Response, Failure> {
-        let (identity, info) = (unescape(who)?, json::parse::<AuthenticationInfoRequest>(&self.body)?);
+        let (identity, info) = (
+            unescape(who)?,
+            json::parse::<AuthenticationInfoRequest>(&self.body)?,
+        );
         let request = info.check(&identity)?;
         let ticket = info.corekeep_ticket.as_deref();
-        let ticket = ticket.map(|text| json::base64_member("corekeepTicket", text)).transpose()?;
+        let ticket = ticket
+            .map(|text| json::base64_member("corekeepTicket", text))
+            .transpose()?;
         let delivery = match &ticket {
             Some(bytes) => Delivery::Peer(json::opaque("corekeepTicket", bytes)?),
             None => Delivery::Export,
         };
-        let replied = self.server.local_vector(&self.server.enclave()?, &request, delivery).await?;
-        let Reply::Vector { eap, vector, .. } = replied.read()? else { return Err(Kind::Internal.into()) };
-        let method = if eap { Method::EapAkaPrime } else { Method::FiveGAka };
+        let replied = self
+            .server
+            .local_vector(&self.server.enclave()?, &request, delivery)
+            .await?;
+        let Reply::Vector { eap, vector, .. } = replied.read()? else {
+            return Err(Kind::Internal.into());
+        };
+        let method = if eap {
+            Method::EapAkaPrime
+        } else {
+            Method::FiveGAka
+        };
         self.server.metrics.challenged(method.as_str());
         let result = match vector {
             Handover::Clear(vector) => {
@@ -79,9 +96,14 @@ impl Call<'_> {
         let (supi, event) = self.read_event(who)?;
         if self.server.peers.udm.is_some() {
             let body = serde_json::to_vec(&event).map_err(|_| Kind::Internal)?;
-            self.server.pass_on_event(self.dialect(), supi.as_str(), body.into()).await?;
+            self.server
+                .pass_on_event(self.dialect(), supi.as_str(), body.into())
+                .await?;
         }
-        let location = self.url(format_args!("/nudm-ueau/v1/{who}/auth-events/{:016x}", rand::random::<u64>()));
+        let location = self.url(format_args!(
+            "/nudm-ueau/v1/{who}/auth-events/{:016x}",
+            rand::random::<u64>()
+        ));
         Ok(json::created(JSON, &location, &event))
     }
 
@@ -105,7 +127,9 @@ impl Call<'_> {
 }
 
 pub(super) fn unescape(segment: &str) -> Result<Cow<'_, str>, Failure> {
-    percent_decode_str(segment).decode_utf8().map_err(|_| Kind::BadIdentity.into())
+    percent_decode_str(segment)
+        .decode_utf8()
+        .map_err(|_| Kind::BadIdentity.into())
 }
 
 fn clear(vector: &Vector<'_>) -> Value {
@@ -114,7 +138,11 @@ fn clear(vector: &Vector<'_>) -> Value {
         VectorKeys::Aka { xres_star, kausf } => json!({
             "avType": "5G_HE_AKA", "rand": rand, "autn": autn, "xresStar": Hex(xres_star), "kausf": Hex(kausf),
         }),
-        VectorKeys::Eap { xres, ck_prime, ik_prime } => json!({
+        VectorKeys::Eap {
+            xres,
+            ck_prime,
+            ik_prime,
+        } => json!({
             "avType": "EAP_AKA_PRIME", "rand": rand, "autn": autn,
             "xres": Hex(xres), "ckPrime": Hex(ck_prime), "ikPrime": Hex(ik_prime),
         }),

@@ -37,16 +37,22 @@ impl<'a> Operation<'a> {
         }
         let delete = method == Method::DELETE;
         let (expected, operation) = match segments[..len] {
-            ["nausf-auth", "v1", "ue-authentications", ref rest @ ..] if serves.has(AUSF) => match *rest {
-                [] => (Method::POST, Self::Authenticate),
-                ["deregister"] => (Method::POST, Self::Deregister),
-                [id, "5g-aka-confirmation" | "eap-session"] if delete => (Method::DELETE, Self::Forget(id)),
-                [id, "5g-aka-confirmation"] => (Method::PUT, Self::Confirm(id)),
-                [id, "eap-session"] => (Method::POST, Self::Eap(id)),
-                _ => return Err(Kind::UnknownPath),
-            },
+            ["nausf-auth", "v1", "ue-authentications", ref rest @ ..] if serves.has(AUSF) => {
+                match *rest {
+                    [] => (Method::POST, Self::Authenticate),
+                    ["deregister"] => (Method::POST, Self::Deregister),
+                    [id, "5g-aka-confirmation" | "eap-session"] if delete => {
+                        (Method::DELETE, Self::Forget(id))
+                    }
+                    [id, "5g-aka-confirmation"] => (Method::PUT, Self::Confirm(id)),
+                    [id, "eap-session"] => (Method::POST, Self::Eap(id)),
+                    _ => return Err(Kind::UnknownPath),
+                }
+            }
             ["nudm-ueau", "v1", who, ref rest @ ..] if serves.has(UDM) => match *rest {
-                ["security-information", "generate-auth-data"] => (Method::POST, Self::GenerateAuthData(who)),
+                ["security-information", "generate-auth-data"] => {
+                    (Method::POST, Self::GenerateAuthData(who))
+                }
                 ["auth-events"] => (Method::POST, Self::AuthEvent(who)),
                 ["auth-events", _] => (Method::PUT, Self::RemoveAuthEvent(who)),
                 _ => return Err(Kind::UnknownPath),
@@ -62,7 +68,11 @@ impl<'a> Operation<'a> {
             },
             _ => return Err(Kind::UnknownPath),
         };
-        if expected == method { Ok(operation) } else { Err(Kind::WrongMethod) }
+        if expected == method {
+            Ok(operation)
+        } else {
+            Err(Kind::WrongMethod)
+        }
     }
 
     /// Its name in logs and metrics.
@@ -84,7 +94,9 @@ impl<'a> Operation<'a> {
     /// The OAuth2 scope that it needs. No NRF knows the key API, so that takes the AUSF's scope.
     pub(super) fn scope(self) -> &'static str {
         match self {
-            Self::GenerateAuthData(_) | Self::AuthEvent(_) | Self::RemoveAuthEvent(_) => "nudm-ueau",
+            Self::GenerateAuthData(_) | Self::AuthEvent(_) | Self::RemoveAuthEvent(_) => {
+                "nudm-ueau"
+            }
             _ => "nausf-auth",
         }
     }

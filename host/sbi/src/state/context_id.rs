@@ -51,7 +51,10 @@ impl ContextId {
 
 impl fmt::Display for ContextId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(base16ct::lower::encode_str(&self.to_bytes(), &mut [0; 2 * LEN]).map_err(|_| fmt::Error)?)
+        f.write_str(
+            base16ct::lower::encode_str(&self.to_bytes(), &mut [0; 2 * LEN])
+                .map_err(|_| fmt::Error)?,
+        )
     }
 }
 
@@ -61,13 +64,26 @@ mod tests {
 
     #[test]
     fn an_id_reads_back_and_any_changed_digit_spoils_it() {
-        let id = ContextId { replica: 0xabcd, worker: 3, boot: 7, serial: 1 << 40, token: u64::MAX };
+        let id = ContextId {
+            replica: 0xabcd,
+            worker: 3,
+            boot: 7,
+            serial: 1 << 40,
+            token: u64::MAX,
+        };
         let text = id.to_string();
         assert!(text.starts_with("abcd03"));
         assert_eq!(ContextId::parse(&text.to_uppercase()), Some(id));
         for place in 0..text.len() {
             let mut changed = text.clone();
-            changed.replace_range(place..=place, if &text[place..=place] == "0" { "1" } else { "0" });
+            changed.replace_range(
+                place..=place,
+                if &text[place..=place] == "0" {
+                    "1"
+                } else {
+                    "0"
+                },
+            );
             assert_eq!(ContextId::parse(&changed), None);
         }
         assert_eq!(ContextId::parse(&"0".repeat(2 * LEN)), None);

@@ -16,13 +16,19 @@ pub(crate) struct Handles {
 
 impl Handles {
     pub(crate) fn new(capacity: usize, lifetime: Duration, now: Instant) -> Self {
-        Self { keys: HashMap::new(), capacity, lifetime, swept: now }
+        Self {
+            keys: HashMap::new(),
+            capacity,
+            lifetime,
+            swept: now,
+        }
     }
 
     /// `None` if the table is full.
     pub(crate) fn insert(&mut self, sealed: &[u8], now: Instant) -> Option<[u8; 16]> {
         if self.keys.len() >= self.capacity && now.duration_since(self.swept) > SWEEP_PAUSE {
-            self.keys.retain(|_, (_, used)| now.duration_since(*used) <= self.lifetime);
+            self.keys
+                .retain(|_, (_, used)| now.duration_since(*used) <= self.lifetime);
             self.swept = now;
         }
         (self.keys.len() < self.capacity).then(|| {
@@ -55,11 +61,17 @@ mod tests {
     fn use_keeps_a_handle_alive_and_expiry_makes_room() {
         let (start, second) = (Instant::now(), Duration::from_secs(1));
         let mut handles = Handles::new(2, 10 * second, start);
-        let (used, idle) = (handles.insert(b"a", start).unwrap(), handles.insert(b"b", start).unwrap());
+        let (used, idle) = (
+            handles.insert(b"a", start).unwrap(),
+            handles.insert(b"b", start).unwrap(),
+        );
         assert_eq!(handles.insert(b"c", start + 5 * second), None);
         assert!(handles.get(&used, start + 8 * second).is_some());
         assert!(handles.insert(b"c", start + 12 * second).is_some());
-        assert_eq!(handles.get(&used, start + 12 * second).as_deref(), Some(&b"a"[..]));
+        assert_eq!(
+            handles.get(&used, start + 12 * second).as_deref(),
+            Some(&b"a"[..])
+        );
         assert_eq!(handles.get(&idle, start + 12 * second), None);
     }
 }

@@ -38,10 +38,21 @@ impl KeyUsageCounts {
 
     pub(crate) async fn flush(&self, store: &Store) {
         let counts = std::mem::take(&mut *lock(&self.counts));
-        let last_used = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs());
-        let usage: Vec<_> = counts.iter().map(|(&id, &count)| KeyUsage { id, count, last_used }).collect();
+        let last_used = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |now| now.as_secs());
+        let usage: Vec<_> = counts
+            .iter()
+            .map(|(&id, &count)| KeyUsage {
+                id,
+                count,
+                last_used,
+            })
+            .collect();
         if !usage.is_empty() && store.add_key_usage(usage).await.is_err() {
-            counts.into_iter().for_each(|(id, count)| self.add(id, count));
+            counts
+                .into_iter()
+                .for_each(|(id, count)| self.add(id, count));
         }
     }
 }

@@ -39,7 +39,11 @@ pub(crate) struct PendingTable {
 
 impl PendingTable {
     pub(crate) fn new(lifetime: Duration) -> Self {
-        Self { entries: BTreeMap::new(), next_serial: 0, lifetime }
+        Self {
+            entries: BTreeMap::new(),
+            next_serial: 0,
+            lifetime,
+        }
     }
 
     /// Drops what has expired, and says how many that was.
@@ -67,13 +71,22 @@ impl PendingTable {
     pub(crate) fn insert(&mut self, pending: Pending, now: Instant) -> (u64, u64) {
         let (serial, token) = (self.next_serial, rand::random());
         self.next_serial += 1;
-        self.entries.insert(serial, Entry { token, issued: now, pending });
+        self.entries.insert(
+            serial,
+            Entry {
+                token,
+                issued: now,
+                pending,
+            },
+        );
         (serial, token)
     }
 
     pub(crate) fn take(&mut self, id: ContextId) -> Option<Entry> {
         match self.entries.entry(id.serial) {
-            std::collections::btree_map::Entry::Occupied(entry) if entry.get().token == id.token => {
+            std::collections::btree_map::Entry::Occupied(entry)
+                if entry.get().token == id.token =>
+            {
                 Some(entry.remove())
             }
             _ => None,

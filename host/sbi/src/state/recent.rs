@@ -17,7 +17,13 @@ pub(crate) struct RecentChallenges {
 
 impl RecentChallenges {
     pub(crate) fn new(period: Duration, capacity: usize, now: Instant) -> Self {
-        Self { young: HashSet::new(), old: HashSet::new(), born: now, period, capacity }
+        Self {
+            young: HashSet::new(),
+            old: HashSet::new(),
+            born: now,
+            period,
+            capacity,
+        }
     }
 
     pub(crate) fn insert(&mut self, index: Index, rand: &[u8; 16], now: Instant) {
@@ -50,7 +56,10 @@ impl RecentChallenges {
 /// The caller of `take` has verified an AUTS over `rand`, so nobody can search for a collision.
 fn fingerprint(index: Index, rand: &[u8; 16]) -> u64 {
     let rand = u128::from_ne_bytes(*rand);
-    #[allow(clippy::cast_possible_truncation, reason = "the halves are folded together")]
+    #[allow(
+        clippy::cast_possible_truncation,
+        reason = "the halves are folded together"
+    )]
     let folded = (rand >> 64) as u64 ^ rand as u64;
     index.prefix() ^ folded
 }

@@ -76,8 +76,13 @@ impl Server {
         request: &VectorRequest<'_>,
         delivery: Delivery<'_>,
     ) -> Result<(Replied, u64), Failure> {
-        let VectorRequest { identity, network, .. } = *request;
-        let Reply::Index(index) = enclave.call(&Call::Identify { identity, network }).await?.read()?
+        let VectorRequest {
+            identity, network, ..
+        } = *request;
+        let Reply::Index(index) = enclave
+            .call(&Call::Identify { identity, network })
+            .await?
+            .read()?
         else {
             return Err(Kind::Internal.into());
         };
@@ -85,31 +90,69 @@ impl Server {
             Some(info) => Some(Box::pin(self.verify_auts(enclave, index, info)).await?),
             None => None,
         };
-        let drawn = self.store.draw(Draw { index, resync }).await.map_err(|error| self.store_failed(error))?;
+        let drawn = self
+            .store
+            .draw(Draw { index, resync })
+            .await
+            .map_err(|error| self.store_failed(error))?;
         let (record, sqn) = match drawn.value {
             Drawn::Issued { record, sqn } => (record, sqn.into_sqn().to_bytes()),
             Drawn::Unknown => return Err(Kind::UnknownSubscriber.into()),
             Drawn::Exhausted => return Err(Kind::SqnExhausted.into()),
         };
-        let card = SealedCard { index, record: &record };
-        let replied = enclave.call(&Call::Challenge { card, sqn, network, delivery }).await?;
-        let (Reply::Challenge(Challenge { rand, .. }) | Reply::Vector { rand, .. }) = replied.read()? else {
+        let card = SealedCard {
+            index,
+            record: &record,
+        };
+        let replied = enclave
+            .call(&Call::Challenge {
+                card,
+                sqn,
+                network,
+                delivery,
+            })
+            .await?;
+        let (Reply::Challenge(Challenge { rand, .. }) | Reply::Vector { rand, .. }) =
+            replied.read()?
+        else {
             return Err(Kind::Internal.into());
         };
         lock(&self.recent).insert(index, &rand, Instant::now());
         Ok((replied, drawn.policy_version))
     }
 
-    async fn verify_auts(&self, enclave: &Enclave, index: Index, info: ResyncInfo) -> Result<Resync, Failure> {
-        let card = self.store.card(index).await.map_err(|error| self.store_failed(error))?;
+    async fn verify_auts(
+        &self,
+        enclave: &Enclave,
+        index: Index,
+        info: ResyncInfo,
+    ) -> Result<Resync, Failure> {
+        let card = self
+            .store
+            .card(index)
+            .await
+            .map_err(|error| self.store_failed(error))?;
         let record = card.ok_or(Kind::UnknownSubscriber)?.record;
-        let (card, ResyncInfo { rand, auts }) = (SealedCard { index, record: &record }, info);
-        let Reply::CardSqn(sqn) = enclave.call(&Call::Resync { card, rand, auts }).await?.read()? else {
+        let (card, ResyncInfo { rand, auts }) = (
+            SealedCard {
+                index,
+                record: &record,
+            },
+            info,
+        );
+        let Reply::CardSqn(sqn) = enclave
+            .call(&Call::Resync { card, rand, auts })
+            .await?
+            .read()?
+        else {
             return Err(Kind::Internal.into());
         };
         self.metrics.resynchronised();
         let recent = lock(&self.recent).take(index, &rand, Instant::now());
-        Ok(Resync { card_sqn: Sqn::from_bytes(sqn), recent })
+        Ok(Resync {
+            card_sqn: Sqn::from_bytes(sqn),
+            recent,
+        })
     }
 
     fn store_failed(&self, error: StoreError) -> Failure {
@@ -124,13 +167,21 @@ fn explain(failure: Failure, request: &VectorRequest<'_>, enclave: &Enclave) -> 
     match (failure.kind, request.key_id) {
         (Kind::UnknownHomeKey, Some(id)) => {
             let loaded: Vec<_> = enclave.home_key_ids().iter().map(u8::to_string).collect();
-            let loaded = if loaded.is_empty() { "none".into() } else { loaded.join(", ") };
+            let loaded = if loaded.is_empty() {
+                "none".into()
+            } else {
+                loaded.join(", ")
+            };
             failure.kind.with(format!(
                 "no home network key with id {id} (loaded: {loaded}); add it with \"corekeep hnkey import --id {id}\""
             ))
         }
         // The name has been parsed, so it is not free text.
-        (Kind::ServingNetwork, _) => failure.kind.with(format!("{}: {}", request.network, failure.detail())),
+        (Kind::ServingNetwork, _) => {
+            failure
+                .kind
+                .with(format!("{}: {}", request.network, failure.detail()))
+        }
         _ => failure,
     }
 }

@@ -40,7 +40,12 @@ impl<'a> VectorRequest<'a> {
             Identity::Suci(suci) => suci.profile().and(suci.key_id()),
             Identity::Supi(_) => None,
         };
-        Ok(Self { identity, network, resync, key_id })
+        Ok(Self {
+            identity,
+            network,
+            resync,
+            key_id,
+        })
     }
 }
 
@@ -53,7 +58,8 @@ impl Server {
         eap_id: u8,
     ) -> Result<Replied, Failure> {
         if self.roles.has(UDM) {
-            self.local_vector(enclave, request, Delivery::Local { eap_id }).await
+            self.local_vector(enclave, request, Delivery::Local { eap_id })
+                .await
         } else {
             Box::pin(self.remote_challenge(enclave, request, eap_id)).await
         }

@@ -50,14 +50,17 @@ impl Server {
         let udm = self.peers.udm.as_ref().ok_or(Kind::Udm)?;
         // A stock UDM ignores the ticket. A Corekeep one seals the vector to it.
         let ticket = enclave.call(&Call::Ticket).await?;
-        let Reply::Ticket(ticket) = ticket.read()? else { return Err(Kind::Internal.into()) };
+        let Reply::Ticket(ticket) = ticket.read()? else {
+            return Err(Kind::Internal.into());
+        };
         let mut body = json!({
             "servingNetworkName": request.network,
             "ausfInstanceId": self.peers.ausf_id.to_string(),
             "corekeepTicket": to_base64(&codec::encode(&ticket)),
         });
         if let Some(resync) = &request.resync {
-            body["resynchronizationInfo"] = json!({ "rand": Hex(&resync.rand), "auts": Hex(&resync.auts) });
+            body["resynchronizationInfo"] =
+                json!({ "rand": Hex(&resync.rand), "auts": Hex(&resync.auts) });
         }
         // A stock UDM does not take the bare IMSI that an older AMF sends.
         let supi = match Identity::parse(request.identity)? {
@@ -65,7 +68,9 @@ impl Server {
             Identity::Suci(_) => None,
         };
         let identity = supi.as_ref().map_or(request.identity, |supi| supi.as_str());
-        let response = udm.generate_auth_data(identity, body.to_string().into()).await?;
+        let response = udm
+            .generate_auth_data(identity, body.to_string().into())
+            .await?;
         if !response.status().is_success() {
             return Err(refusal(&response));
         }
@@ -81,12 +86,18 @@ impl Server {
             }
             None => {
                 xres = [0; 32];
-                Handover::Clear(result.vector(identity, request.network, &mut xres).ok_or_else(malformed)?)
+                Handover::Clear(
+                    result
+                        .vector(identity, request.network, &mut xres)
+                        .ok_or_else(malformed)?,
+                )
             }
         };
         let replied = enclave.call(&Call::Adopt { vector, eap_id }).await?;
         match replied.read() {
-            Err(failure) if matches!(failure.kind, Kind::BadIdentity | Kind::Internal) => Err(malformed()),
+            Err(failure) if matches!(failure.kind, Kind::BadIdentity | Kind::Internal) => {
+                Err(malformed())
+            }
             _ => Ok(replied),
         }
     }
@@ -114,7 +125,13 @@ impl AuthenticationInfoResult {
             _ => return None,
         };
         let supi = self.supi.as_deref().unwrap_or(identity);
-        Some(Vector { supi, network, rand: hex_bytes(&vector.rand)?, autn: hex_bytes(&vector.autn)?, keys })
+        Some(Vector {
+            supi,
+            network,
+            rand: hex_bytes(&vector.rand)?,
+            autn: hex_bytes(&vector.autn)?,
+            keys,
+        })
     }
 }
 
@@ -122,15 +139,29 @@ impl AuthenticationInfoResult {
 /// from a proxy or from a UDM that is starting, and must not reach the phone.
 fn refusal(response: &Response<Bytes>) -> Failure {
     let (cause, said) = describe(response);
-    Kind::from_upstream(response.status(), &cause).unwrap_or(Kind::Udm).with(said)
+    Kind::from_upstream(response.status(), &cause)
+        .unwrap_or(Kind::Udm)
+        .with(said)
 }
 
 /// The cause of a UDM's refusal, and a sentence about it. Its free text may hold an identity.
 pub(crate) fn describe(response: &Response<Bytes>) -> (String, String) {
     let problem: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
     let is_name = |cause: &&str| {
-        cause.len() <= MAX_CAUSE_LEN && cause.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+        cause.len() <= MAX_CAUSE_LEN
+            && cause
+                .bytes()
+                .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
     };
-    let cause = problem["cause"].as_str().filter(is_name).unwrap_or("no cause");
-    (cause.into(), format!("the UDM answered {} with {cause}", response.status().as_u16()))
+    let cause = problem["cause"]
+        .as_str()
+        .filter(is_name)
+        .unwrap_or("no cause");
+    (
+        cause.into(),
+        format!(
+            "the UDM answered {} with {cause}",
+            response.status().as_u16()
+        ),
+    )
 }

@@ -32,7 +32,8 @@ pub(super) const RECORDS: Layout = Layout {
              ) STRICT, WITHOUT ROWID;
              CREATE TABLE policy (
                  id INTEGER PRIMARY KEY CHECK (id = 0), version INTEGER NOT NULL, signed BLOB NOT NULL
-             ) STRICT;",
+             ) STRICT;
+             CREATE TABLE log (number INTEGER PRIMARY KEY, sealed BLOB NOT NULL) STRICT;",
     page_size: 4096,
     checkpoint_pages: 1000,
     cache_kib: 32 * 1024,
@@ -57,21 +58,42 @@ pub(super) const SQNS: Layout = Layout {
 
 pub(super) fn create(directory: &Path) -> Result<()> {
     let failed = |error| StoreError::Failed(format!("{}: {error}", directory.display()));
-    DirBuilder::new().recursive(true).mode(0o700).create(directory).map_err(failed)?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(directory)
+        .map_err(failed)?;
     let layouts = [RECORDS, SQNS];
-    if layouts.iter().any(|layout| directory.join(layout.name).exists()) {
+    if layouts
+        .iter()
+        .any(|layout| directory.join(layout.name).exists())
+    {
         return Err(StoreError::Exists(directory.display().to_string()));
     }
-    for Layout { name, application_id, schema, page_size, .. } in layouts {
+    for Layout {
+        name,
+        application_id,
+        schema,
+        page_size,
+        ..
+    } in layouts
+    {
         let path = directory.join(name);
-        File::options().write(true).create_new(true).mode(0o600).open(&path).map_err(failed)?;
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)
+            .map_err(failed)?;
         Connection::open(&path)?.execute_batch(&format!(
             "PRAGMA page_size = {page_size}; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
              BEGIN; {schema}
              PRAGMA application_id = {application_id}; PRAGMA user_version = {FORMAT}; COMMIT;"
         ))?;
     }
-    File::open(directory).and_then(|directory| directory.sync_all()).map_err(failed)
+    File::open(directory)
+        .and_then(|directory| directory.sync_all())
+        .map_err(failed)
 }
 
 /// Never creates a file: a store that lost its SQNs must not start again from zero.
@@ -94,7 +116,11 @@ pub(super) fn open(directory: &Path, layout: &Layout) -> Result<Connection> {
     }
     let found = number("user_version").map_err(named)?;
     if found != FORMAT {
-        return Err(StoreError::Newer { what: what(), found, known: FORMAT });
+        return Err(StoreError::Newer {
+            what: what(),
+            found,
+            known: FORMAT,
+        });
     }
     connection
         .execute_batch(&format!(

@@ -14,7 +14,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, TransactionBehavio
 
 use crate::counter::Counter;
 use crate::{
-    Card, CommittedSqn, Database, Draw, Drawn, KeyUsage, Result, StoreError, StoredPolicy,
+    Card, CommittedSqn, Database, Draw, Drawn, KeyUsage, LogEntry, Result, StoreError, StoredPolicy,
 };
 
 const SELECT_COUNTER: &str = "SELECT sqn, floor_seen FROM counters WHERE slot = ?1";
@@ -32,7 +32,10 @@ impl Sqlite {
 
     pub(crate) fn open(directory: &Path) -> Result<Self> {
         let records = files::open(directory, &files::RECORDS)?;
-        Ok(Self { records, sqns: files::open(directory, &files::SQNS)? })
+        Ok(Self {
+            records,
+            sqns: files::open(directory, &files::SQNS)?,
+        })
     }
 }
 
@@ -43,10 +46,12 @@ impl Database for Sqlite {
         let (version, cards) = (snapshot.policy_version()?, snapshot.cards(&indexes)?);
         drop(snapshot);
 
-        let transaction = self.sqns.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self
+            .sqns
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut select = transaction.prepare_cached(SELECT_COUNTER)?;
-        let mut update =
-            transaction.prepare_cached("UPDATE counters SET sqn = ?2, floor_seen = ?3 WHERE slot = ?1")?;
+        let mut update = transaction
+            .prepare_cached("UPDATE counters SET sqn = ?2, floor_seen = ?3 WHERE slot = ?1")?;
         let mut insert = transaction.prepare_cached("INSERT INTO counters VALUES (?1, ?2, ?3)")?;
         let mut drawn = Vec::with_capacity(draws.len());
         for (draw, card) in draws.iter().zip(cards) {
@@ -60,9 +65,16 @@ impl Database for Sqlite {
                 drawn.push(Drawn::Exhausted);
                 continue;
             };
-            let write = if counter.is_some() { &mut update } else { &mut insert };
+            let write = if counter.is_some() {
+                &mut update
+            } else {
+                &mut insert
+            };
             write.execute([slot, integer(next.sqn), integer(next.floor_seen)])?;
-            drawn.push(Drawn::Issued { record: card.record, sqn: CommittedSqn(next.sqn) });
+            drawn.push(Drawn::Issued {
+                record: card.record,
+                sqn: CommittedSqn(next.sqn),
+            });
         }
         drop((select, update, insert));
         transaction.commit()?;
@@ -70,8 +82,9 @@ impl Database for Sqlite {
     }
 
     fn cards(&mut self, indexes: &[Index]) -> Result<Vec<Option<Card>>> {
-        let mut select =
-            self.records.prepare_cached("SELECT idx, record, floor FROM cards WHERE idx = ?1")?;
+        let mut select = self
+            .records
+            .prepare_cached("SELECT idx, record, floor FROM cards WHERE idx = ?1")?;
         let card = |index: &Index| Ok(select.query_row([&index.0], read_card).optional()?);
         indexes.iter().map(card).collect()
     }
@@ -81,35 +94,55 @@ impl Database for Sqlite {
             .records
             .prepare_cached("SELECT idx, record, floor FROM cards WHERE idx > ?1 ORDER BY idx")?;
         let after = after.as_ref().map_or(&[][..], |index| &index.0);
-        Ok(select.query_map([after], read_card)?.take(limit).collect::<rusqlite::Result<_>>()?)
+        Ok(select
+            .query_map([after], read_card)?
+            .take(limit)
+            .collect::<rusqlite::Result<_>>()?)
     }
 
     fn count(&mut self) -> Result<u64> {
-        Ok(self.records.query_row("SELECT count(*) FROM cards", [], |row| unsigned(row, 0))?)
+        Ok(self
+            .records
+            .query_row("SELECT count(*) FROM cards", [], |row| unsigned(row, 0))?)
     }
 
     fn sqns(&mut self, cards: &[Card]) -> Result<Vec<Sqn>> {
         let snapshot = self.sqns.transaction()?;
         let mut select = snapshot.prepare_cached(SELECT_COUNTER)?;
         let current = |card: &Card| {
-            let counter = select.query_row([slot(card.index)], read_counter).optional()?;
+            let counter = select
+                .query_row([slot(card.index)], read_counter)
+                .optional()?;
             Ok(counter.unwrap_or_default().current(card.floor))
         };
         cards.iter().map(current).collect()
     }
 
     fn policy(&mut self) -> Result<Option<StoredPolicy>> {
-        let read = |row: &Row| Ok(StoredPolicy { version: unsigned(row, 0)?, signed: row.get(1)? });
-        Ok(self.records.query_row("SELECT version, signed FROM policy", [], read).optional()?)
+        let read = |row: &Row| {
+            Ok(StoredPolicy {
+                version: unsigned(row, 0)?,
+                signed: row.get(1)?,
+            })
+        };
+        Ok(self
+            .records
+            .query_row("SELECT version, signed FROM policy", [], read)
+            .optional()?)
     }
 
     fn policy_version(&mut self) -> Result<u64> {
         let mut select = self.records.prepare_cached("SELECT version FROM policy")?;
-        Ok(select.query_row([], |row| unsigned(row, 0)).optional()?.unwrap_or(0))
+        Ok(select
+            .query_row([], |row| unsigned(row, 0))
+            .optional()?
+            .unwrap_or(0))
     }
 
     fn add_key_usage(&mut self, usage: &[KeyUsage]) -> Result<()> {
-        let transaction = self.sqns.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self
+            .sqns
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
         for key in usage {
             transaction.execute(
                 "INSERT INTO key_usage VALUES (?1, ?2, ?3)
@@ -121,9 +154,15 @@ impl Database for Sqlite {
     }
 
     fn key_usage(&mut self) -> Result<Vec<KeyUsage>> {
-        let mut select = self.sqns.prepare("SELECT id, count, last_used FROM key_usage ORDER BY id")?;
+        let mut select = self
+            .sqns
+            .prepare("SELECT id, count, last_used FROM key_usage ORDER BY id")?;
         let rows = select.query_map([], |row| {
-            Ok(KeyUsage { id: row.get(0)?, count: unsigned(row, 1)?, last_used: unsigned(row, 2)? })
+            Ok(KeyUsage {
+                id: row.get(0)?,
+                count: unsigned(row, 1)?,
+                last_used: unsigned(row, 2)?,
+            })
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
@@ -140,7 +179,9 @@ impl Database for Sqlite {
     }
 
     fn delete(&mut self, indexes: &[Index]) -> Result<()> {
-        let mut delete = self.records.prepare_cached("DELETE FROM cards WHERE idx = ?1")?;
+        let mut delete = self
+            .records
+            .prepare_cached("DELETE FROM cards WHERE idx = ?1")?;
         for index in indexes {
             delete.execute([&index.0])?;
         }
@@ -151,9 +192,41 @@ impl Database for Sqlite {
         let changed = self.records.execute(
             "INSERT OR REPLACE INTO policy SELECT 0, ?1, ?2
              WHERE ?3 = coalesce((SELECT version FROM policy), 0)",
-            params![policy.version.cast_signed(), policy.signed, replaces.cast_signed()],
+            params![
+                policy.version.cast_signed(),
+                policy.signed,
+                replaces.cast_signed()
+            ],
         )?;
-        if changed == 1 { Ok(()) } else { Err(StoreError::PolicyChanged) }
+        if changed == 1 {
+            Ok(())
+        } else {
+            Err(StoreError::PolicyChanged)
+        }
+    }
+
+    fn log(&mut self, after: u64, limit: usize) -> Result<Vec<LogEntry>> {
+        let mut select = self
+            .records
+            .prepare("SELECT number, sealed FROM log WHERE number > ?1 ORDER BY number")?;
+        let entries = select.query_map([after.cast_signed()], read_log_entry)?;
+        Ok(entries.take(limit).collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn last_log_entry(&mut self) -> Result<Option<LogEntry>> {
+        let select = "SELECT number, sealed FROM log ORDER BY number DESC LIMIT 1";
+        Ok(self
+            .records
+            .query_row(select, [], read_log_entry)
+            .optional()?)
+    }
+
+    fn append_log(&mut self, entries: &[LogEntry]) -> Result<()> {
+        let mut insert = self.records.prepare("INSERT INTO log VALUES (?1, ?2)")?;
+        for entry in entries {
+            insert.execute(params![entry.number.cast_signed(), entry.sealed])?;
+        }
+        Ok(())
     }
 
     fn begin(&mut self, write: bool) -> Result<()> {
@@ -168,7 +241,9 @@ impl Database for Sqlite {
     }
 
     fn end(&mut self, commit: bool) -> Result<()> {
-        self.records.prepare_cached(if commit { "COMMIT" } else { "ROLLBACK" })?.execute([])?;
+        self.records
+            .prepare_cached(if commit { "COMMIT" } else { "ROLLBACK" })?
+            .execute([])?;
         Ok(())
     }
 }
@@ -192,16 +267,32 @@ struct SqnColumn(Sqn);
 impl FromSql for SqnColumn {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let number = value.as_i64()?;
-        Sqn::from_u64(number.cast_unsigned()).map(Self).ok_or(FromSqlError::OutOfRange(number))
+        Sqn::from_u64(number.cast_unsigned())
+            .map(Self)
+            .ok_or(FromSqlError::OutOfRange(number))
     }
 }
 
 fn read_card(row: &Row) -> rusqlite::Result<Card> {
-    Ok(Card { index: Index(row.get(0)?), record: row.get(1)?, floor: row.get::<_, SqnColumn>(2)?.0 })
+    Ok(Card {
+        index: Index(row.get(0)?),
+        record: row.get(1)?,
+        floor: row.get::<_, SqnColumn>(2)?.0,
+    })
+}
+
+fn read_log_entry(row: &Row) -> rusqlite::Result<LogEntry> {
+    Ok(LogEntry {
+        number: unsigned(row, 0)?,
+        sealed: row.get(1)?,
+    })
 }
 
 fn read_counter(row: &Row) -> rusqlite::Result<Counter> {
-    Ok(Counter { sqn: row.get::<_, SqnColumn>(0)?.0, floor_seen: row.get::<_, SqnColumn>(1)?.0 })
+    Ok(Counter {
+        sqn: row.get::<_, SqnColumn>(0)?.0,
+        floor_seen: row.get::<_, SqnColumn>(1)?.0,
+    })
 }
 
 impl From<rusqlite::Error> for StoreError {

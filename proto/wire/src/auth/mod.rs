@@ -6,8 +6,8 @@ mod refusal;
 mod rules;
 
 pub use calls::{
-    AnchorKey, Answer, Call, Challenge, Delivery, Derivation, Derived, EapFailure, Handover, Outcome,
-    Prompt, Reply, SealedCard, Vector, VectorKeys, Verdict,
+    AnchorKey, Answer, Call, Challenge, Delivery, Derivation, Derived, EapFailure, Handover,
+    Outcome, Prompt, Reply, SealedCard, Vector, VectorKeys, Verdict,
 };
 pub use record::{Index, IndexKey, Record, RecordId};
 pub use refusal::Refusal;
@@ -28,14 +28,22 @@ pub const AMF: Roles = Roles(4);
 
 /// The keys that an instance with these roles needs. An AUSF needs none.
 pub fn keys_for(roles: Roles) -> impl Iterator<Item = KeyUse> {
-    [(UDM, KeyUse::Index), (UDM, KeyUse::Records), (UDM, KeyUse::HomeKeys), (AMF, KeyUse::Kamf)]
-        .into_iter()
-        .filter(move |(role, _)| roles.has(*role))
-        .map(|(_, usage)| usage)
+    [
+        (UDM, KeyUse::Index),
+        (UDM, KeyUse::Records),
+        (UDM, KeyUse::HomeKeys),
+        (AMF, KeyUse::Kamf),
+    ]
+    .into_iter()
+    .filter(move |(role, _)| roles.has(*role))
+    .map(|(_, usage)| usage)
 }
 
 /// The names of a set of roles.
 pub fn role_names(roles: Roles) -> Vec<&'static str> {
     let named = [(AUSF, "ausf"), (UDM, "udm"), (AMF, "amf")].into_iter();
-    named.filter(|(role, _)| roles.has(*role)).map(|(_, name)| name).collect()
+    named
+        .filter(|(role, _)| roles.has(*role))
+        .map(|(_, name)| name)
+        .collect()
 }

@@ -31,7 +31,12 @@ impl IndexKey {
 
     /// The index of a SUPI.
     pub fn index(&self, supi: &Supi) -> Index {
-        let hash = self.0.clone().chain_update(supi.as_str()).finalize().into_bytes();
+        let hash = self
+            .0
+            .clone()
+            .chain_update(supi.as_str())
+            .finalize()
+            .into_bytes();
         Index(std::array::from_fn(|i| hash[i]))
     }
 }
@@ -72,8 +77,19 @@ struct Plain<'a> {
 
 impl Record {
     /// Seals the record to `index`.
-    pub fn seal(&self, key: &SealKey, epoch: u32, index: Index, rng: &mut impl CryptoRng) -> Vec<u8> {
-        let Subscriber { supi, method, credentials, amf } = &self.subscriber;
+    pub fn seal(
+        &self,
+        key: &SealKey,
+        epoch: u32,
+        index: Index,
+        rng: &mut impl CryptoRng,
+    ) -> Vec<u8> {
+        let Subscriber {
+            supi,
+            method,
+            credentials,
+            amf,
+        } = &self.subscriber;
         let plain = Plain {
             supi: supi.as_str(),
             eap: *method == Method::EapAkaPrime,
@@ -86,9 +102,15 @@ impl Record {
             amf: *amf,
             suspended: self.suspended,
         };
-        key.seal(epoch, random_nonce(rng), &index.0, &plain, &mut Scratch::default())
-            .expect("the longest record fits in a blob")
-            .to_vec()
+        key.seal(
+            epoch,
+            random_nonce(rng),
+            &index.0,
+            &plain,
+            &mut Scratch::default(),
+        )
+        .expect("the longest record fits in a blob")
+        .to_vec()
     }
 
     /// Opens the record that was sealed to `index`.
@@ -108,11 +130,25 @@ impl Plain<'_> {
             )),
             Some(params) => {
                 let params = TuakParams::from_bytes(params).ok()?;
-                Credentials::Tuak(Tuak::new(self.k, self.operator_key.try_into().ok()?, params).ok()?)
+                Credentials::Tuak(
+                    Tuak::new(self.k, self.operator_key.try_into().ok()?, params).ok()?,
+                )
             }
         };
-        let method = if self.eap { Method::EapAkaPrime } else { Method::FiveGAka };
-        let subscriber = Subscriber { supi: self.supi.parse().ok()?, method, credentials, amf: self.amf };
-        Some(Record { subscriber, suspended: self.suspended })
+        let method = if self.eap {
+            Method::EapAkaPrime
+        } else {
+            Method::FiveGAka
+        };
+        let subscriber = Subscriber {
+            supi: self.supi.parse().ok()?,
+            method,
+            credentials,
+            amf: self.amf,
+        };
+        Some(Record {
+            subscriber,
+            suspended: self.suspended,
+        })
     }
 }

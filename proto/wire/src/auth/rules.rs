@@ -73,7 +73,12 @@ pub enum RulesError {
 impl Rules {
     /// The rules of a new deployment.
     pub fn new(terms: Terms) -> Self {
-        Self { terms, home_keys: Vec::new(), epoch: 1, revoked: Vec::new() }
+        Self {
+            terms,
+            home_keys: Vec::new(),
+            epoch: 1,
+            revoked: Vec::new(),
+        }
     }
 
     /// The rules as a policy carries them.
@@ -112,7 +117,12 @@ impl Terms {
 
     /// Whether subscribers may authenticate in `network`.
     pub fn serves(&self, network: &ServingNetwork<'_>) -> bool {
-        self.serve_anywhere || self.home.iter().chain(&self.serving).any(|plmn| network.is(plmn))
+        self.serve_anywhere
+            || self
+                .home
+                .iter()
+                .chain(&self.serving)
+                .any(|plmn| network.is(plmn))
     }
 }
 
@@ -122,10 +132,21 @@ impl HomeKeyEntry {
         let (id, scheme) = (key.id(), key.profile().scheme_id());
         let secret = Secret::from_bytes(&key.secret_bytes());
         let sealed = under
-            .seal(epoch, random_nonce(rng), &binding(id, scheme), &secret, &mut Scratch::default())
+            .seal(
+                epoch,
+                random_nonce(rng),
+                &binding(id, scheme),
+                &secret,
+                &mut Scratch::default(),
+            )
             .expect("a key fits in a blob")
             .to_vec();
-        Self { id, scheme, public: key.public_key().as_bytes().to_vec(), sealed }
+        Self {
+            id,
+            scheme,
+            public: key.public_key().as_bytes().to_vec(),
+            sealed,
+        }
     }
 
     /// Opens the private half.
@@ -154,5 +175,8 @@ fn write_plmns<S: Serializer>(plmns: &[Plmn], serializer: S) -> Result<S::Ok, S:
 
 fn read_plmns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Plmn>, D::Error> {
     let names = at_most::<_, &str, MAX_NETWORKS>(deserializer)?;
-    names.into_iter().map(|name| name.parse().map_err(serde::de::Error::custom)).collect()
+    names
+        .into_iter()
+        .map(|name| name.parse().map_err(serde::de::Error::custom))
+        .collect()
 }

@@ -27,7 +27,10 @@ impl AuthenticationInfo<'_> {
         VectorRequest::new(
             json::required("supiOrSuci", self.supi_or_suci.as_deref())?,
             json::required("servingNetworkName", self.serving_network_name.as_deref())?,
-            self.resynchronization_info.as_ref().map(Resynchronization::check).transpose()?,
+            self.resynchronization_info
+                .as_ref()
+                .map(Resynchronization::check)
+                .transpose()?,
         )
     }
 }
@@ -44,7 +47,9 @@ pub(in crate::api) struct ConfirmationData<'a> {
 impl ConfirmationData<'_> {
     pub(in crate::api) fn check(&self) -> Result<Option<[u8; 16]>, Failure> {
         let res_star = json::required("resStar", self.res_star.as_ref())?.as_deref();
-        res_star.map(|text| json::hex_member("resStar", Some(text))).transpose()
+        res_star
+            .map(|text| json::hex_member("resStar", Some(text)))
+            .transpose()
     }
 }
 
@@ -89,7 +94,11 @@ pub(super) struct UeAuthenticationCtx<'a> {
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub(super) enum AuthData<'a> {
-    Aka { rand: Hex<'a>, autn: Hex<'a>, hxres_star: Hex<'a> },
+    Aka {
+        rand: Hex<'a>,
+        autn: Hex<'a>,
+        hxres_star: Hex<'a>,
+    },
     Eap(String),
 }
 

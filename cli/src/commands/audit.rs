@@ -1,0 +1,179 @@
+//! `audit memory`.
+
+use anyhow::{Context, Result, bail};
+use corekeep_audit::{Examination, Form, NeedlesBuilder, Verdict, examine_files, examine_process};
+use corekeep_launcher::registry;
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use crate::deployment::Deployment;
+use crate::output::{Format, counted, table};
+use crate::vault::Vault;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Search the running server's memory and the deployment's files for its real keys
+    ///
+    /// It succeeds only if everything was read and nothing was found. Reading an enclave takes root.
+    Memory(Format),
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    /// How many secrets were looked for.
+    secrets: u64,
+    /// Keys that are plain patterns, such as all zeros, which no search can tell from other data.
+    secrets_too_regular: u64,
+    processes: Vec<Examination>,
+    files: Vec<Examination>,
+}
+
+impl Command {
+    pub fn run(self, deployment: &Deployment) -> Result<()> {
+        let Self::Memory(format) = self;
+        let report = Report::take(deployment)?;
+        // A reader that leaves early must not turn a leak into success.
+        let printed = format.print(&report, Report::text);
+        match report.verdict {
+            Verdict::Clean => printed,
+            Verdict::NotExamined => {
+                bail!("the audit is incomplete, because something was not examined")
+            }
+            Verdict::Leak => bail!("secrets were found outside the enclave's secret memory"),
+        }
+    }
+}
+
+impl Report {
+    pub fn take(deployment: &Deployment) -> Result<Self> {
+        // The store is closed before its files are read, which would release SQLite's locks.
+        let needles = secrets(Vault::open(deployment)?)?.build();
+        let dir = &deployment.paths.0;
+        let mut processes = Vec::new();
+        for server in registry::running(dir).context("cannot tell which servers are running")? {
+            for (name, pid) in [
+                ("supervisor", Some(server.supervisor)),
+                ("host", server.host),
+                ("enclave", server.enclave),
+            ] {
+                processes.push(match pid {
+                    Some(pid) => examine_process(&needles, name, pid),
+                    None => Examination::missed(name, "it is restarting"),
+                });
+            }
+        }
+        let (key, store) = (deployment.paths.owner_key(), deployment.store()?);
+        let elsewhere = store
+            .directory()
+            .filter(|store| !store.starts_with(dir) || store.is_symlink());
+        let mut files: Vec<_> = std::iter::once(dir.as_path())
+            .chain(elsewhere)
+            .flat_map(|dir| examine_files(&needles, dir, &key))
+            .collect();
+        for file in &mut files {
+            if let Ok(relative) = std::path::Path::new(&file.name).strip_prefix(dir) {
+                file.name = relative.display().to_string();
+            }
+        }
+        let verdict = processes
+            .iter()
+            .chain(&files)
+            .map(|place| place.verdict)
+            .max()
+            .unwrap_or(Verdict::NotExamined);
+        Ok(Self {
+            verdict,
+            secrets: needles.secrets,
+            secrets_too_regular: needles.too_regular,
+            processes,
+            files,
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let (clean, other): (Vec<_>, Vec<_>) = self
+            .files
+            .iter()
+            .partition(|file| file.verdict == Verdict::Clean);
+        let clean_files = [
+            counted(clean.len() as u64, "file"),
+            HumanBytes(clean.iter().map(|file| file.bytes_read).sum()).to_string(),
+            "clean".into(),
+        ];
+        let rows = self
+            .processes
+            .iter()
+            .chain(other)
+            .map(row)
+            .chain([clean_files]);
+        let mut text = format!(
+            "Looked for {}, raw and in hex, everywhere but in owner.key.\n",
+            counted(self.secrets, "key")
+        );
+        text += &table(["PLACE", "READ", "RESULT"], rows);
+        if self.processes.is_empty() {
+            text += "\nNo server is running, so no memory was examined.";
+        }
+        if self.secrets_too_regular > 0 {
+            text += &format!(
+                "\nNot looked for: {} with a plain pattern, such as 000102….",
+                counted(self.secrets_too_regular, "key")
+            );
+        }
+        text
+    }
+}
+
+fn row(place: &Examination) -> [String; 3] {
+    let name = place.name.escape_debug();
+    let result = match place.verdict {
+        Verdict::Clean if place.bytes_hidden > 0 => {
+            format!(
+                "clean; the kernel refused to show its {} of secret memory",
+                HumanBytes(place.bytes_hidden)
+            )
+        }
+        Verdict::Clean => "clean".into(),
+        Verdict::NotExamined => format!("not examined: {}", place.reason.as_deref().unwrap_or("")),
+        Verdict::Leak => {
+            let found = place.findings.iter().map(|finding| {
+                format!(
+                    "{}{}",
+                    finding.secret,
+                    if finding.form == Form::Hex {
+                        " in hex"
+                    } else {
+                        ""
+                    }
+                )
+            });
+            format!("LEAK: {}", found.collect::<Vec<_>>().join(", "))
+        }
+    };
+    let name = place
+        .pid
+        .map_or(name.to_string(), |pid| format!("{name} (pid {pid})"));
+    [name, HumanBytes(place.bytes_read).to_string(), result]
+}
+
+fn secrets(mut vault: Vault) -> Result<NeedlesBuilder> {
+    let mut needles = NeedlesBuilder::default();
+    for (name, secret) in vault.owner.secrets()? {
+        needles.add(name, secret.as_bytes());
+    }
+    for key in vault.keys.open_home_keys(&vault.policy)? {
+        needles.add("a home network key", &key.secret_bytes()[..]);
+    }
+    vault.each(|entry| {
+        if let Ok(record) = entry.record {
+            needles.add("a subscriber's K", record.subscriber.credentials.k());
+            needles.add(
+                "a subscriber's OPc or TOPc",
+                record.subscriber.credentials.operator_key(),
+            );
+        }
+        Ok(())
+    })?;
+    Ok(needles)
+}

@@ -1,0 +1,350 @@
+//! `bench auth`.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use corekeep_store::Draw;
+use indicatif::ProgressBar;
+use tokio::runtime::Runtime;
+
+use super::Target::{AtLeast, AtMost};
+use super::peer::Peer;
+use super::{Report, median, proc};
+use crate::commands::init;
+use crate::crowd::Crowd;
+use crate::internal::HostSettings;
+use crate::output::{self, Format};
+use crate::phones::{Attempt, Load, Tally};
+use crate::running::Running;
+
+const CROSSINGS: &str = "corekeep_enclave_crossings_total";
+/// Authentications in each round that go one after another.
+const ALONE: usize = 300;
+/// How long the idle server is watched.
+const IDLE: Duration = Duration::from_secs(2);
+const TMPFS_MAGIC: u32 = 0x0102_1994;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Subscribers in the smaller deployment
+    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
+    subscribers: u32,
+    /// Subscribers in the larger one
+    #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1..))]
+    large: u32,
+    /// Authentications for each server in each round
+    #[arg(long, default_value_t = 40_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    count: u32,
+    /// Rounds, of which the median counts
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    rounds: u32,
+    /// Authentications in progress at one time
+    #[arg(long, default_value_t = 512, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    concurrency: u16,
+    /// Where to put the temporary stores. It should be on a real disk
+    #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
+    scratch: PathBuf,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// A server, and what each round measured of it.
+struct Candidate {
+    server: Running,
+    load: Load,
+    rates: Vec<f64>,
+    cpu_us: Vec<f64>,
+    crossings: Vec<f64>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        if rustix::fs::statfs(&self.scratch)
+            .is_ok_and(|disk| u32::try_from(disk.f_type) == Ok(TMPFS_MAGIC))
+        {
+            output::warn("--scratch is in memory, so syncing costs nothing");
+        }
+        let (small, large) = (self.crowd(self.subscribers)?, self.crowd(self.large)?);
+        let candidate =
+            |server: Running, crowd| Candidate::new(server, crowd, self.concurrency.into());
+        let mut protected = candidate(Running::serve(&small)?, &small);
+        let mut inline = candidate(Running::unprotected(&small, false)?, &small);
+        let mut threaded = candidate(Running::unprotected(&small, true)?, &small);
+        let mut grown = candidate(Running::serve(&large)?, &large);
+        let (peer, runtime) = (Peer::new()?, HostSettings::runtime(1)?);
+
+        let (mut peer_us, mut alone_us, mut sync_us) = (Vec::new(), Vec::new(), Vec::new());
+        let progress = output::progress("Measuring", Some(self.rounds.into()));
+        for round in progress.wrap_iter(0..self.rounds as usize) {
+            let (few, many) = (
+                random(&small, self.count as usize)?,
+                random(&large, self.count as usize)?,
+            );
+            let mut turns = [
+                (&mut protected, &few),
+                (&mut inline, &few),
+                (&mut threaded, &few),
+                (&mut grown, &many),
+            ];
+            turns.rotate_left(round % 4);
+            for (candidate, attempts) in turns {
+                peer_us.extend((0..5).map(|_| peer.time()).collect::<Result<Vec<_>>>()?);
+                candidate.measure(&runtime, attempts)?;
+            }
+            let one_by_one = Load {
+                concurrency: 1,
+                ausf: protected.load.ausf.clone(),
+                progress: ProgressBar::hidden(),
+                limit: Duration::MAX,
+            };
+            let mut alone =
+                runtime.block_on(one_by_one.run(random(&small, ALONE)?, Tally::default()));
+            alone.check()?;
+            alone_us.push(f64::from(alone.latency().context("nothing completed")?.p50) * 1e3);
+            sync_us.push(sync_time(&small.deployment.paths.0)?);
+        }
+        drop(progress);
+
+        let mut report = Report::new();
+        let (peer_us, alone_us, sync_us) = (median(peer_us), median(alone_us), median(sync_us));
+        let (rate, cpu_us) = (
+            median(protected.rates.clone()),
+            median(protected.cpu_us.clone()),
+        );
+        let baseline = [&inline, &threaded]
+            .into_iter()
+            .max_by(|a, b| median(a.rates.clone()).total_cmp(&median(b.rates.clone())));
+        let baseline = baseline.expect("there are two");
+        report.add("peer_us", "aws-lc-rs, bare X25519", peer_us, "µs", None);
+        report.add(
+            "rate",
+            &format!("Rate with {} subscribers", small.size),
+            rate,
+            "/s",
+            None,
+        );
+        report.add(
+            "cpu_us",
+            "Server CPU for each, host and enclave",
+            cpu_us,
+            "µs",
+            None,
+        );
+        report.add(
+            "cpu_ops",
+            "  in the peer's operations",
+            cpu_us / peer_us,
+            "×",
+            Some(AtMost(3.0)),
+        );
+        report.add(
+            "inline_rate",
+            "Rate in one process, on one thread",
+            median(inline.rates.clone()),
+            "/s",
+            None,
+        );
+        report.add(
+            "threaded_rate",
+            "Rate in one process, the service on its own thread",
+            median(threaded.rates.clone()),
+            "/s",
+            None,
+        );
+        report.add(
+            "enclave_share",
+            "  the enclave against the faster of these",
+            protected.percent_of(baseline),
+            "%",
+            Some(AtLeast(90.0)),
+        );
+        report.add(
+            "crossings",
+            "Boundary crossings for each",
+            median(protected.crossings.clone()),
+            "",
+            Some(AtMost(0.2)),
+        );
+        report.add(
+            "alone_us",
+            "One authentication alone, with its phone's work",
+            alone_us,
+            "µs",
+            None,
+        );
+        report.add("sync_us", "  of which the disk's sync", sync_us, "µs", None);
+        report.add(
+            "alone_ops",
+            "  the rest, in the peer's operations",
+            (alone_us - sync_us) / peer_us,
+            "×",
+            Some(AtMost(25.0)),
+        );
+        report.add(
+            "large_rate",
+            &format!("Rate with {} subscribers", large.size),
+            median(grown.rates.clone()),
+            "/s",
+            None,
+        );
+        report.add(
+            "large_fall",
+            "  below the smaller deployment's",
+            100.0 - grown.percent_of(&protected),
+            "%",
+            Some(AtMost(25.0)),
+        );
+        for (name, crowd, candidate) in [("small", &small, &protected), ("large", &large, &grown)] {
+            candidate.report_memory(&runtime, &mut report, name, crowd.size)?;
+        }
+        report.add(
+            "idle_wakeups",
+            "Times that an idle server runs in 2 s",
+            idle_switches(&protected.server)?,
+            "",
+            Some(AtMost(0.0)),
+        );
+        drop(runtime);
+        report.print(self.format)
+    }
+
+    /// A deployment in which every card has authenticated before, as in a network that is in use.
+    fn crowd(&self, size: u32) -> Result<Crowd> {
+        let crowd = Crowd::create(&self.scratch, init::DEFAULT_STORE, size as usize)?;
+        let (mut database, mut after) = (crowd.deployment.store()?.open()?, None);
+        loop {
+            let cards = database.scan(after, 50_000)?;
+            let Some(last) = cards.last() else {
+                return Ok(crowd);
+            };
+            after = Some(last.index);
+            database.draw(
+                &cards
+                    .iter()
+                    .map(|card| Draw {
+                        index: card.index,
+                        resync: None,
+                    })
+                    .collect::<Vec<_>>(),
+            )?;
+        }
+    }
+}
+
+impl Candidate {
+    fn new(server: Running, crowd: &Crowd, concurrency: usize) -> Self {
+        let load = Load {
+            ausf: server.ausf(crowd),
+            concurrency,
+            limit: Duration::MAX,
+            progress: ProgressBar::hidden(),
+        };
+        Self {
+            server,
+            load,
+            rates: Vec::new(),
+            cpu_us: Vec::new(),
+            crossings: Vec::new(),
+        }
+    }
+
+    fn measure(&mut self, runtime: &Runtime, attempts: &Arc<Vec<Attempt>>) -> Result<()> {
+        let used = || {
+            anyhow::Ok((
+                runtime.block_on(self.server.metric(CROSSINGS))?,
+                proc::cpu_seconds(&self.server.pids())?,
+            ))
+        };
+        let before = used()?;
+        let tally = runtime.block_on(self.load.run(attempts.clone(), Tally::default()));
+        tally.check()?;
+        let after = used()?;
+        self.rates.push(tally.rate());
+        self.crossings
+            .push((after.0 - before.0) / tally.completed as f64);
+        self.cpu_us
+            .push((after.1 - before.1) * 1e6 / tally.completed as f64);
+        Ok(())
+    }
+
+    /// The median, over the rounds, of its rate as a share of `other`'s in the same round.
+    fn percent_of(&self, other: &Self) -> f64 {
+        median(
+            self.rates
+                .iter()
+                .zip(&other.rates)
+                .map(|(ours, theirs)| 100.0 * ours / theirs)
+                .collect(),
+        )
+    }
+
+    fn report_memory(
+        &self,
+        runtime: &Runtime,
+        report: &mut Report,
+        name: &str,
+        size: usize,
+    ) -> Result<()> {
+        let (status, enclave) = (
+            runtime.block_on(self.server.status())?.enclave,
+            self.server.enclave,
+        );
+        let (status, enclave) = status.zip(enclave).context("the enclave is restarting")?;
+        let peak = proc::mebibytes(self.server.host, "VmHWM:")?;
+        report.add(
+            &format!("{name}_host_mib"),
+            &format!("With {size}: the host's peak memory"),
+            peak,
+            "MiB",
+            Some(AtMost(200.0)),
+        );
+        let own = proc::mebibytes(enclave, "RssAnon:")?;
+        report.add(
+            &format!("{name}_enclave_mib"),
+            "  the enclave's ordinary memory",
+            own,
+            "MiB",
+            None,
+        );
+        let secret = status.secret_bytes as f64 / f64::from(1 << 20);
+        report.add(
+            &format!("{name}_secret_mib"),
+            "  the enclave's secret memory",
+            secret,
+            "MiB",
+            Some(AtMost(1.0)),
+        );
+        Ok(())
+    }
+}
+
+/// Authentications of uniformly random subscribers, each with a new SUCI.
+fn random(crowd: &Crowd, count: usize) -> Result<Arc<Vec<Attempt>>> {
+    crowd
+        .attempts(count, |_| rand::random_range(0..crowd.size))
+        .map(Arc::new)
+}
+
+/// Microseconds that the disk takes to sync a small write in place, which is the least that a commit costs.
+fn sync_time(directory: &Path) -> Result<f64> {
+    let file = File::create(directory.join("sync-probe"))?;
+    let time = |_| {
+        file.write_all_at(&rand::random::<[u8; 1024]>(), 0)?;
+        let started = Instant::now();
+        file.sync_data()?;
+        Ok(started.elapsed().as_secs_f64() * 1e6)
+    };
+    Ok(median((0..ALONE).map(time).collect::<Result<_>>()?))
+}
+
+/// Waits for the timers that the load left to run out, then counts.
+fn idle_switches(server: &Running) -> Result<f64> {
+    std::thread::sleep(Duration::from_secs(12));
+    let before = proc::context_switches(&server.pids())?;
+    std::thread::sleep(IDLE);
+    Ok(proc::context_switches(&server.pids())? - before)
+}

@@ -1,0 +1,129 @@
+//! `bench`. Each figure is measured beside its peer, interleaved in one run.
+
+mod auth;
+mod peer;
+mod proc;
+mod sidf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::output::{self, Format, table};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// SUCI deconcealment on one core, beside aws-lc-rs's bare X25519
+    Sidf(sidf::Args),
+    /// Whole authentications through the real server, enclave and store
+    Auth(auth::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        if cfg!(debug_assertions) {
+            output::warn("this is a debug build; measure with --release");
+        }
+        match self {
+            Self::Sidf(args) => args.run(),
+            Self::Auth(args) => args.run(),
+        }
+    }
+}
+
+/// One line of a benchmark's report.
+#[derive(Serialize)]
+struct Figure {
+    /// Its name for scripts.
+    name: String,
+    measure: String,
+    value: f64,
+    unit: &'static str,
+    target: Option<Target>,
+    met: Option<bool>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+#[derive(Serialize)]
+struct Report {
+    cpu: String,
+    cores: usize,
+    figures: Vec<Figure>,
+}
+
+impl Report {
+    fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            cpu: proc::cpu_model(),
+            cores,
+            figures: Vec::new(),
+        }
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        measure: &str,
+        value: f64,
+        unit: &'static str,
+        target: Option<Target>,
+    ) {
+        let met = target.map(|target| match target {
+            Target::AtLeast(least) => value >= least,
+            Target::AtMost(most) => value <= most,
+        });
+        self.figures.push(Figure {
+            name: name.into(),
+            measure: measure.into(),
+            value,
+            unit,
+            target,
+            met,
+        });
+    }
+
+    fn print(&self, format: Format) -> Result<()> {
+        format.print(self, |report| {
+            let rows = report.figures.iter().map(|figure| {
+                let digits = if figure.value.abs() >= 100.0 {
+                    0
+                } else if figure.value.abs() >= 1.0 {
+                    2
+                } else {
+                    3
+                };
+                let target = match figure.target {
+                    Some(Target::AtLeast(least)) => format!("at least {least}"),
+                    Some(Target::AtMost(most)) => format!("at most {most}"),
+                    None => String::new(),
+                };
+                let met = figure
+                    .met
+                    .map_or("", |met| if met { "met" } else { "MISSED" });
+                [
+                    figure.measure.clone(),
+                    format!("{:.digits$} {}", figure.value, figure.unit),
+                    target,
+                    met.into(),
+                ]
+            });
+            format!(
+                "{}, {} cores\n{}",
+                report.cpu,
+                report.cores,
+                table(["MEASURE", "VALUE", "TARGET", ""], rows)
+            )
+        })
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_unstable_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}

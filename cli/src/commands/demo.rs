@@ -1,0 +1,142 @@
+//! `demo`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use corekeep_admin::EnclaveStatus;
+use corekeep_audit::Verdict;
+use corekeep_curves::Backend;
+use serde::Serialize;
+
+use super::{audit, init};
+use crate::crowd::Crowd;
+use crate::internal::HostSettings;
+use crate::output::{self, Format, counted};
+use crate::phones::{Latency, Load, Tally};
+use crate::running::Running;
+
+/// Phones that authenticate at one time.
+const CONCURRENCY: usize = 512;
+/// Phones that are prepared at a time.
+const ROUND: usize = 50_000;
+/// Phones that also authenticate one after another.
+const ALONE: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many phones
+    #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    ues: u32,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Report {
+    /// Phones that were authenticated, and derived the KSEAF that their AMF was given.
+    authenticated: u64,
+    rate: f64,
+    concurrency: usize,
+    latency_ms: Latency,
+    latency_alone_ms: Latency,
+    kernel: String,
+    enclave: EnclaveStatus,
+    audit: audit::Report,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let tell = |line: String| {
+            if self.format.json {
+                Ok(())
+            } else {
+                output::say(line)
+            }
+        };
+        let size = self.ues as usize;
+        let crowd = Crowd::create(&std::env::temp_dir(), init::DEFAULT_STORE, size)?;
+        tell(format!(
+            "Sealed {} into a temporary deployment.",
+            counted(size as u64, "SIM")
+        ))?;
+        let server = Running::serve(&crowd)?;
+        tell(format!(
+            "Started the server on {}, and unlocked its enclave.",
+            server.addresses.listen
+        ))?;
+
+        let runtime = HostSettings::runtime(1)?;
+        let progress = output::progress("Authenticating", Some(size as u64));
+        let mut load = Load {
+            ausf: server.ausf(&crowd),
+            concurrency: CONCURRENCY,
+            limit: Duration::MAX,
+            progress,
+        };
+        let mut together = Tally::default();
+        for first in (0..size).step_by(ROUND) {
+            let attempts = crowd.attempts(ROUND.min(size - first), |place| first + place)?;
+            together = runtime.block_on(load.run(Arc::new(attempts), together));
+            together.check()?;
+        }
+        load.progress.finish_and_clear();
+        load.concurrency = 1;
+        let attempts = Arc::new(crowd.attempts(ALONE.min(size), |place| place)?);
+        let mut alone = runtime.block_on(load.run(attempts, Tally::default()));
+        alone.check()?;
+
+        let report = Report {
+            authenticated: together.completed,
+            rate: together.rate(),
+            concurrency: CONCURRENCY.min(size),
+            latency_ms: together.latency().context("no phone was authenticated")?,
+            latency_alone_ms: alone.latency().context("no phone was authenticated")?,
+            kernel: Backend::best().to_string(),
+            enclave: runtime
+                .block_on(server.status())?
+                .enclave
+                .context("the enclave is restarting")?,
+            audit: audit::Report::take(&crowd.deployment)?,
+        };
+        // Closes the phones' connection, which the server would otherwise wait for.
+        drop(runtime);
+        self.format.print(&report, Report::text)?;
+        // Where secret memory is missing the report has said so, and root is expected to find keys.
+        ensure!(
+            report.audit.verdict != Verdict::Leak || !report.enclave.missing_safeguards.is_empty(),
+            "the memory audit found a leak"
+        );
+        Ok(())
+    }
+}
+
+impl Report {
+    fn text(&self) -> String {
+        let enclave = &self.enclave;
+        let mut text = format!(
+            "Authenticated {} over HTTP/2 with 5G-AKA and Profile A SUCIs. Each checked its KSEAF.\n\n\
+             Rate         {:.0} authentications/s, {} at a time, on the {} kernel\n\
+             Latency      {}\nAlone        {}\n\n\
+             Back end     {} (its evidence is {}from hardware)\nProtects keys from\n  {}\nNot from\n  {}\n",
+            counted(self.authenticated, "phone"),
+            self.rate,
+            self.concurrency,
+            self.kernel,
+            self.latency_ms,
+            self.latency_alone_ms,
+            enclave.backend,
+            if enclave.evidence_from_hardware {
+                ""
+            } else {
+                "not "
+            },
+            enclave.protects_from.join("\n  "),
+            enclave.exposed_to.join("\n  "),
+        );
+        for missing in &enclave.missing_safeguards {
+            text += &format!("On this machine {missing}\n");
+        }
+        format!("{text}\nMemory audit. {}", self.audit.text())
+    }
+}

@@ -1,0 +1,106 @@
+//! `init`.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use corekeep_aka::Plmn;
+use corekeep_custody::{Owner, durable};
+use corekeep_store::StoredPolicy;
+use corekeep_wire::auth::Rules;
+use serde_json::json;
+
+use crate::Config;
+use crate::config::{Permission, PolicySettings};
+use crate::deployment::{Deployment, Paths};
+use crate::output::Format;
+
+pub const DEFAULT_STORE: &str = "sqlite:store";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A home network, such as 001-01. Repeat it for several
+    #[arg(long, required = true, value_name = "MCC-MNC")]
+    plmn: Vec<Plmn>,
+    /// Another network in which subscribers may authenticate, or "*" for any
+    #[arg(long, value_name = "MCC-MNC")]
+    serving_plmn: Vec<String>,
+    /// Where sealed records are kept
+    #[arg(long, default_value = DEFAULT_STORE, value_name = "URL")]
+    store: String,
+    /// Allow what enclaves otherwise refuse
+    #[arg(long, value_name = "PERMISSION")]
+    allow: Vec<Permission>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, dir: &Path) -> Result<()> {
+        let policy = PolicySettings {
+            home_networks: self.plmn.iter().map(ToString::to_string).collect(),
+            serving_networks: self.serving_plmn,
+            allow: self.allow,
+            release_kseaf: true,
+        };
+        let deployment = create(dir, &self.store, &policy)?;
+        let (config, key) = (deployment.paths.config(), deployment.paths.owner_key());
+        let (config, key, store) = (config.display(), key.display(), deployment.store()?);
+        let report = json!({ "config": config.to_string(), "owner_key": key.to_string(), "store": store.to_string() });
+        self.format.print(&report, |_| {
+            format!(
+                "Configuration  {config}\nOwner's key    {key}\nStore          {store}\n\n\
+                 Keep a copy of owner.key somewhere safe: without it no subscriber can be read.\n\
+                 Next: \"hnkey generate --id 1 --profile a\", \"subscriber import FILE\", then \"serve\"."
+            )
+        })
+    }
+}
+
+/// Makes a deployment in `dir`. It never overwrites any part of one.
+pub fn create(dir: &Path, store: &str, policy: &PolicySettings) -> Result<Deployment> {
+    let paths = Paths(std::path::absolute(dir)?);
+    let text = Config::template(store, policy)?;
+    let deployment = Deployment {
+        config: Config::parse(text.as_bytes())?,
+        paths: paths.clone(),
+    };
+    let location = deployment.store()?;
+    for file in [paths.config(), paths.owner_key(), paths.policy().0] {
+        ensure!(
+            file.symlink_metadata().is_err(),
+            "{} exists, so there is a deployment here already; choose another --dir",
+            file.display()
+        );
+    }
+    ensure!(
+        location
+            .directory()
+            .is_none_or(|store| !paths.0.starts_with(store)),
+        "the store needs a directory of its own, because the network-facing process can read all of it"
+    );
+    (DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&paths.0))
+    .with_context(|| format!("cannot make {}", paths.0.display()))?;
+
+    let mut database = location.create()?;
+    let owner = Owner::generate();
+    owner.create(&paths.owner_key())?;
+    let policy = owner.sign_policy(1, owner.key_ids(), Rules::new(policy.terms()?));
+    database.put_policy(
+        &StoredPolicy {
+            version: 1,
+            signed: policy.as_bytes().into(),
+        },
+        0,
+    )?;
+    paths.policy().save(&policy)?;
+    // Last, so that a directory with a configuration is a whole deployment.
+    (durable::create(&paths.config(), text.as_bytes())
+        .and_then(|()| durable::sync_parent(&paths.0)))
+    .with_context(|| format!("cannot write {}", paths.config().display()))?;
+    Ok(deployment)
+}

@@ -1,0 +1,100 @@
+//! `policy show` and `policy apply`.
+
+use anyhow::Result;
+use corekeep_custody::SignedPolicy;
+use serde::Serialize;
+
+use crate::deployment::Deployment;
+use crate::output::Format;
+use crate::vault::Vault;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the signed policy
+    Show(Format),
+    /// Sign the [policy] table of corekeep.toml. Running servers take it at once
+    Apply(Format),
+}
+
+#[derive(Serialize)]
+struct Report {
+    version: u64,
+    home_networks: Vec<String>,
+    serving_networks: Vec<String>,
+    export_vectors: bool,
+    release_kseaf: bool,
+    home_key_ids: Vec<u8>,
+    epoch: u32,
+    revoked_records: usize,
+    /// Whether `corekeep.toml` says the same.
+    matches_configuration: bool,
+}
+
+impl Command {
+    pub fn run(self, deployment: &Deployment) -> Result<()> {
+        let mut vault = Vault::open(deployment)?;
+        let terms = deployment.config.policy.terms()?;
+        let (Self::Show(format) | Self::Apply(format)) = self;
+        if matches!(self, Self::Apply(_))
+            && (vault.policy.rules().terms != terms || !vault.is_in_step()?)
+        {
+            vault.change(|change| {
+                change.rules.terms = terms.clone();
+                Ok(())
+            })?;
+        }
+        format.print(
+            &Report::new(&vault.policy, vault.policy.rules().terms == terms),
+            Report::text,
+        )
+    }
+}
+
+impl Report {
+    fn new(policy: &SignedPolicy, matches_configuration: bool) -> Self {
+        let (rules, terms) = (policy.rules(), &policy.rules().terms);
+        let serving = terms.serving.iter().map(ToString::to_string);
+        Self {
+            version: policy.version(),
+            home_networks: terms.home.iter().map(ToString::to_string).collect(),
+            serving_networks: serving
+                .chain(terms.serve_anywhere.then(|| "*".into()))
+                .collect(),
+            export_vectors: terms.export_vectors,
+            release_kseaf: terms.release_kseaf,
+            home_key_ids: rules.home_keys.iter().map(|key| key.id).collect(),
+            epoch: rules.epoch,
+            revoked_records: rules.revoked.len(),
+            matches_configuration,
+        }
+    }
+
+    fn text(&self) -> String {
+        let list = |items: &[String]| {
+            if items.is_empty() {
+                "none".into()
+            } else {
+                items.join(", ")
+            }
+        };
+        let allowed = |allowed| if allowed { "allowed" } else { "refused" };
+        let key_ids: Vec<_> = self.home_key_ids.iter().map(u8::to_string).collect();
+        let mut text = format!(
+            "Version                 {}\nHome networks           {}\nOther serving networks  {}\n\
+             Exporting vectors       {}\nReleasing KSEAF         {}\nHome network keys       {}\n\
+             Record epoch            {}, with {} revoked",
+            self.version,
+            list(&self.home_networks),
+            list(&self.serving_networks),
+            allowed(self.export_vectors),
+            allowed(self.release_kseaf),
+            list(&key_ids),
+            self.epoch,
+            self.revoked_records,
+        );
+        if !self.matches_configuration {
+            text += "\n\ncorekeep.toml says otherwise; sign it with \"corekeep policy apply\".";
+        }
+        text
+    }
+}

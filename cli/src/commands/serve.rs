@@ -1,0 +1,160 @@
+//! `serve`: the supervisor. It never opens `owner.key` or a network socket.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use corekeep_launcher::supervisor::{self, Plan};
+use corekeep_peers::ApiRoot;
+use corekeep_wire::auth::{AMF, AUSF, UDM};
+use corekeep_wire::peer::Roles;
+
+use crate::deployment::Deployment;
+use crate::internal::HostSettings;
+
+/// How long a stopping host has to close its connections and leave the NRF, after its drain.
+const STOP_MARGIN: Duration = Duration::from_secs(6);
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Where the core reaches Corekeep [default: 127.0.0.1:7777]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    listen: Option<SocketAddr>,
+    /// Where health and metrics are served [default: 127.0.0.1:9777]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    admin: Option<SocketAddr>,
+    /// Register with this NRF, and find the UDM through it
+    #[arg(long, value_name = "URL")]
+    nrf: Option<ApiRoot>,
+    /// Send all calls to the core through this SCP
+    #[arg(long, value_name = "URL")]
+    scp: Option<ApiRoot>,
+    /// The core's UDM, instead of finding one
+    #[arg(long, value_name = "URL")]
+    udm: Option<ApiRoot>,
+    /// The address at which others reach this replica, behind NAT or in a container
+    #[arg(long, value_name = "HOST[:PORT]")]
+    advertise: Option<String>,
+    /// Listen beyond loopback with neither TLS nor OAuth2
+    #[arg(long)]
+    allow_unprotected: bool,
+    /// Run this role only; repeat it to fuse several [default: an AUSF with its own subscribers]
+    #[arg(long)]
+    role: Vec<Role>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Role {
+    /// Nausf_UEAuthentication. Without udm it takes vectors from another UDM
+    Ausf,
+    /// Nudm_UEAuthentication, from this deployment's subscribers
+    Udm,
+    /// The API that keeps KAMF in the enclave
+    Amf,
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text
+        .strip_prefix("localhost:")
+        .map_or(text.into(), |port| format!("127.0.0.1:{port}"));
+    text.parse()
+        .map_err(|_| "an address is IP:PORT, such as 127.0.0.1:7777 or [::1]:7777")
+}
+
+impl Args {
+    pub fn run(self, deployment: Deployment) -> Result<()> {
+        let mut host = self.host_settings(&deployment)?;
+        host.log.start();
+        let command = |words: &[&str]| -> Vec<OsString> {
+            let dir = ["--dir".into(), deployment.paths.0.clone().into()];
+            dir.into_iter()
+                .chain(words.iter().map(Into::into))
+                .collect()
+        };
+        sign_policy(&command(&["policy", "apply"]))?;
+
+        let (roles, workers) = (host.roles.0.to_string(), host.workers.to_string());
+        let mut unlock = command(&["internal", "unlock", "--roles", &roles]);
+        unlock.extend(
+            host.require_all_safeguards
+                .then(|| "--all-safeguards".into()),
+        );
+        let plan = Plan {
+            enclave: command(&["internal", "enclave", "--workers", &workers]),
+            unlock,
+            regrant: command(&["internal", "regrant", "--roles", &roles]),
+            host: command(&["internal", "host"]),
+            owner_only_variables: Vec::new(),
+            files: host.sbi.files_mut().map(|path| path.clone()).collect(),
+            stop_wait: Duration::from_secs(host.sbi.limits.drain_seconds.into()) + STOP_MARGIN,
+            settings: serde_json::to_value(&host)?,
+            deployment: deployment.paths.0,
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        Ok(runtime.block_on(supervisor::run(plan))?)
+    }
+
+    /// The configuration, with these flags over it.
+    pub fn host_settings(self, deployment: &Deployment) -> Result<HostSettings> {
+        let config = &deployment.config;
+        let mut sbi = config.settings();
+        sbi.sbi.listen = self.listen.unwrap_or(sbi.sbi.listen);
+        sbi.sbi.advertise = self.advertise.or(sbi.sbi.advertise);
+        sbi.sbi.allow_unprotected |= self.allow_unprotected;
+        sbi.nrf.url = self.nrf.or(sbi.nrf.url);
+        sbi.scp.url = self.scp.or(sbi.scp.url);
+        sbi.udm.url = self.udm.or(sbi.udm.url);
+        sbi.files_mut()
+            .for_each(|path| *path = deployment.paths.0.join(&*path));
+        sbi.check().map_err(|reason| anyhow!(reason))?;
+
+        let chosen = self
+            .role
+            .iter()
+            .fold(Roles::default(), |roles, role| match role {
+                Role::Ausf => roles | AUSF,
+                Role::Udm => roles | UDM,
+                Role::Amf => roles | AMF,
+            });
+        let (roles, serves) = if self.role.is_empty() {
+            (AUSF | UDM, AUSF)
+        } else {
+            (chosen, chosen)
+        };
+        let terms = config.policy.terms()?;
+        Ok(HostSettings {
+            sbi,
+            admin: self.admin.unwrap_or(config.admin.listen),
+            log: config.log,
+            roles,
+            serves,
+            workers: config.enclave.workers(),
+            require_all_safeguards: config.enclave.require_all_safeguards,
+            store: config.store.clone(),
+            deployment: config.id.clone(),
+            networks: terms.home.iter().map(ToString::to_string).collect(),
+        })
+    }
+}
+
+/// Brings the signed policy in line with the configuration, in a process that then ends.
+fn sign_policy(arguments: &[OsString]) -> Result<()> {
+    let output = (Command::new("/proc/self/exe")
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output())
+    .context("cannot run this program again")?;
+    if !output.status.success() {
+        bail!(
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+                .trim()
+                .trim_start_matches("error: ")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,239 @@
+//! `corekeep.toml`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use corekeep_aka::Plmn;
+use corekeep_runtime::MAX_WORKERS;
+use corekeep_sbi::settings::{self, Settings};
+use corekeep_wire::auth::{MAX_NETWORKS, Terms};
+use serde::{Deserialize, Serialize};
+
+use crate::logging::Log;
+
+/// The format that this release writes.
+const FORMAT: u32 = 1;
+
+/// A deployment's configuration.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    format: u32,
+    /// Tells this deployment from others.
+    pub(crate) id: String,
+    pub(crate) store: String,
+    pub(crate) policy: PolicySettings,
+    #[serde(default)]
+    pub(crate) enclave: EnclaveSettings,
+    #[serde(default)]
+    pub(crate) admin: Admin,
+    #[serde(default)]
+    pub(crate) log: Log,
+    #[serde(default)]
+    sbi: settings::Sbi,
+    #[serde(default)]
+    limits: settings::Limits,
+    #[serde(default)]
+    tls: settings::Tls,
+    #[serde(default)]
+    oauth2: settings::OAuth2,
+    #[serde(default)]
+    nrf: settings::Nrf,
+    #[serde(default)]
+    scp: settings::Scp,
+    #[serde(default)]
+    udm: settings::Udm,
+}
+
+/// `[policy]`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PolicySettings {
+    pub(crate) home_networks: Vec<String>,
+    #[serde(default)]
+    pub(crate) serving_networks: Vec<String>,
+    #[serde(default)]
+    pub(crate) allow: Vec<Permission>,
+    #[serde(default = "yes")]
+    pub(crate) release_kseaf: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// Something that enclaves refuse unless the owner allows it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Permission {
+    /// Give whole vectors, with XRES* and KAUSF, to a stock AUSF
+    ExportVectors,
+}
+
+/// `[enclave]`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct EnclaveSettings {
+    workers: Option<u8>,
+    pub(crate) require_all_safeguards: bool,
+}
+
+impl EnclaveSettings {
+    /// By default half of the cores, up to the four whose stacks keep its secrets under 1 MiB.
+    pub(crate) fn workers(&self) -> u8 {
+        self.workers.unwrap_or_else(|| half_of_the_cores(4))
+    }
+}
+
+pub(crate) fn half_of_the_cores(most: u8) -> u8 {
+    let half = std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
+    u8::try_from(half).unwrap_or(most).clamp(1, most)
+}
+
+/// `[admin]`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Admin {
+    pub(crate) listen: SocketAddr,
+}
+
+impl Default for Admin {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 9777).into(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads a configuration as an editor may have saved it. An error names the line or the key.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let text = decode(bytes)?;
+        // The parser's own rendering quotes the whole line, which may hold a password.
+        let explain = |error: toml::de::Error| {
+            let before = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .unwrap_or("");
+            let number = before.matches('\n').count();
+            let line = text.lines().nth(number).unwrap_or("");
+            let key = line.split_once('=').map_or(String::new(), |(key, _)| {
+                format!(" ({})", key.trim().escape_debug())
+            });
+            anyhow!("line {}{key}: {}", number + 1, error.message())
+        };
+        let table: toml::Table = toml::from_str(&text).map_err(explain)?;
+        if let Some(format) = table.get("format").and_then(toml::Value::as_integer) {
+            ensure!(
+                format == i64::from(FORMAT),
+                "it has format {format}, and this release reads format {FORMAT}; upgrade Corekeep"
+            );
+        }
+        let config: Self = toml::from_str(&text).map_err(explain)?;
+        config.policy.terms()?;
+        let workers = config.enclave.workers();
+        ensure!(
+            (1..=MAX_WORKERS).contains(&workers),
+            "enclave.workers is {workers}; it must be from 1 to {MAX_WORKERS}"
+        );
+        Ok(config)
+    }
+
+    /// The text of a new configuration.
+    pub(crate) fn template(store: &str, policy: &PolicySettings) -> Result<String> {
+        let list = |items: &[String]| toml::Value::from(items.to_vec());
+        Ok(format!(
+            include_str!("config.template.toml"),
+            format = FORMAT,
+            id = crate::output::hex(&rand::random::<[u8; 8]>()),
+            store = toml::Value::from(store),
+            home = list(&policy.home_networks),
+            serving = list(&policy.serving_networks),
+            allow = toml::Value::try_from(&policy.allow)?,
+        ))
+    }
+
+    /// The tables that the network-facing process reads.
+    pub(crate) fn settings(&self) -> Settings {
+        let Self {
+            sbi,
+            limits,
+            tls,
+            oauth2,
+            nrf,
+            scp,
+            udm,
+            ..
+        } = self.clone();
+        Settings {
+            sbi,
+            limits,
+            tls,
+            oauth2,
+            nrf,
+            scp,
+            udm,
+        }
+    }
+}
+
+impl PolicySettings {
+    /// What the owner signs.
+    pub(crate) fn terms(&self) -> Result<Terms> {
+        let parse = |key: &str, names: &mut dyn Iterator<Item = &String>| {
+            let plmns = names.map(|name| {
+                name.parse()
+                    .with_context(|| format!("policy.{key}: {name:?}"))
+            });
+            let mut plmns = plmns.collect::<Result<Vec<Plmn>>>()?;
+            plmns.sort();
+            plmns.dedup();
+            ensure!(
+                plmns.len() <= MAX_NETWORKS,
+                "policy.{key} has more than {MAX_NETWORKS} networks"
+            );
+            Ok(plmns)
+        };
+        let terms = Terms {
+            home: parse("home_networks", &mut self.home_networks.iter())?,
+            serving: parse(
+                "serving_networks",
+                &mut self.serving_networks.iter().filter(|name| *name != "*"),
+            )?,
+            serve_anywhere: self.serving_networks.iter().any(|name| name == "*"),
+            export_vectors: self.allow.contains(&Permission::ExportVectors),
+            release_kseaf: self.release_kseaf,
+        };
+        ensure!(
+            !terms.home.is_empty(),
+            "policy.home_networks is empty; name one, such as \"001-01\""
+        );
+        if terms.export_vectors && !terms.release_kseaf {
+            bail!(
+                "policy.release_kseaf = false means nothing while policy.allow has \"export-vectors\", because KSEAF follows from a vector"
+            );
+        }
+        Ok(terms)
+    }
+}
+
+/// UTF-8, or the UTF-16 that Windows editors write, with or without a byte-order mark.
+fn decode(bytes: &[u8]) -> Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(
+            &bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|pair| unit(*pair))
+                .collect::<Vec<_>>(),
+        )
+        .ok()
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.into()).ok(),
+    };
+    text.context("it is not UTF-8 text; save it again as UTF-8")
+}

@@ -1,0 +1,61 @@
+//! The processes that `serve` and `bench` start. Their arguments may change in any release.
+
+mod host;
+mod owner;
+mod unprotected;
+
+use std::path::Path;
+
+use anyhow::Result;
+use corekeep_auth::Auth;
+use corekeep_wire::peer::Roles;
+
+use crate::deployment::{Deployment, Paths};
+pub use host::HostSettings;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The enclave, with its channel on standard input and output
+    Enclave {
+        #[arg(long, default_value_t = 1)]
+        workers: u8,
+    },
+    /// Unlock the enclave on standard input
+    Unlock {
+        #[arg(long)]
+        roles: u8,
+        #[arg(long)]
+        all_safeguards: bool,
+    },
+    /// Make a new grant for a running enclave
+    Regrant {
+        #[arg(long)]
+        roles: u8,
+    },
+    /// The network-facing process
+    Host,
+    /// The benchmark's baseline: the same service with no enclave
+    Unprotected {
+        /// Run the service on a thread of its own, not on the network's
+        #[arg(long)]
+        thread: bool,
+    },
+}
+
+impl Command {
+    pub fn run(self, dir: &Path) -> Result<()> {
+        // Run through /proc/self/exe, the process would be listed as "exe".
+        let _ = rustix::thread::set_name(c"corekeep");
+        let paths = Paths(dir.into());
+        match self {
+            Self::Enclave { workers } => corekeep_runtime::process::run::<Auth>(workers),
+            Self::Unlock {
+                roles,
+                all_safeguards,
+            } => owner::unlock(&paths, Roles(roles), all_safeguards),
+            Self::Regrant { roles } => owner::regrant(&paths, Roles(roles)),
+            Self::Host => host::run(&paths),
+            Self::Unprotected { thread } => unprotected::run(&Deployment::open(dir)?, thread),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What commands print: reports on standard output, progress and warnings on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+/// Standard output was closed by its reader.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output is closed")]
+pub struct ReaderGone;
+
+/// The `--json` flag of the commands that report.
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `report` as JSON, or else what `text` makes of it.
+    pub fn print<T: Serialize>(self, report: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        say(if self.json {
+            serde_json::to_string_pretty(report)?
+        } else {
+            text(report)
+        })
+    }
+}
+
+/// Prints a line. Unlike `println!` it does not panic when it cannot.
+pub fn say(line: impl Display) -> Result<()> {
+    written(writeln!(io::stdout(), "{line}"))
+}
+
+/// Interprets the result of a write to standard output.
+pub fn written(result: io::Result<()>) -> Result<()> {
+    result.map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => ReaderGone.into(),
+        _ => anyhow::Error::new(error).context("cannot write to standard output"),
+    })
+}
+
+/// Prints a line on standard error.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Prints a warning on standard error.
+pub fn warn(warning: impl Display) {
+    note(format_args!("warning: {warning}"));
+}
+
+/// A progress bar on a terminal, and nothing elsewhere. Without `total` it only counts.
+pub fn progress(what: &'static str, total: Option<u64>) -> ProgressBar {
+    let (bar, template) = match total {
+        Some(total) => (
+            ProgressBar::new(total),
+            "{msg} [{bar:30}] {human_pos}/{human_len} {eta}",
+        ),
+        None => (ProgressBar::no_length(), "{msg} {human_pos}"),
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    bar.with_style(style.progress_chars("=> "))
+        .with_message(what)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Lays out rows in columns.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = std::iter::once(header.map(String::from))
+        .chain(rows)
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Lower-case hex.
+pub fn hex(bytes: &[u8]) -> String {
+    base16ct::lower::encode_string(bytes)
+}
+
+/// "1 card" or "2,000 cards".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        indicatif::HumanCount(count),
+        if count == 1 { "" } else { "s" }
+    )
+}

@@ -1,0 +1,164 @@
+//! A real server as a child process, for the demo and the benchmarks.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use corekeep_admin::Status;
+use corekeep_launcher::control::Addresses;
+use corekeep_launcher::registry;
+use corekeep_peers::{ApiRoot, Client, ClientConfig};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::crowd::Crowd;
+use crate::phones::Ausf;
+
+/// How long a server may take to start.
+const START_WAIT: Duration = Duration::from_secs(30);
+
+/// It is stopped when dropped.
+pub struct Running {
+    child: Child,
+    pub addresses: Addresses,
+    /// The network-facing process.
+    pub host: u32,
+    pub enclave: Option<u32>,
+    admin: Client,
+}
+
+fn program(crowd: &Crowd) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command
+        .arg0("corekeep")
+        .arg("--dir")
+        .arg(&crowd.deployment.paths.0)
+        .stdin(Stdio::piped());
+    command
+}
+
+impl Running {
+    /// Runs `serve` on free ports of loopback.
+    pub fn serve(crowd: &Crowd) -> Result<Self> {
+        let dir = &crowd.deployment.paths.0;
+        let log = dir.join("serve.log");
+        let any = "127.0.0.1:0";
+        let mut child = (program(crowd).args(["serve", "--listen", any, "--admin", any]))
+            .stderr(File::options().append(true).create(true).open(&log)?)
+            .spawn()?;
+        let started = Instant::now();
+        while child.try_wait()?.is_none() && started.elapsed() < START_WAIT {
+            let entries = registry::running(dir).unwrap_or_default();
+            let entry = entries
+                .into_iter()
+                .find(|entry| entry.supervisor == child.id());
+            if let Some(registry::Entry {
+                addresses: Some(addresses),
+                host: Some(host),
+                enclave,
+                ..
+            }) = entry
+            {
+                return Ok(Self {
+                    child,
+                    addresses,
+                    host,
+                    enclave,
+                    admin: Client::default(),
+                });
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let _ = child.kill().and_then(|()| child.wait());
+        bail!(
+            "the server did not start:\n{}",
+            fs::read_to_string(log)?.trim()
+        )
+    }
+
+    /// Runs the same service in one process, without an enclave.
+    pub fn unprotected(crowd: &Crowd, on_own_thread: bool) -> Result<Self> {
+        let mut command = program(crowd);
+        command
+            .args(["internal", "unprotected"])
+            .args(on_own_thread.then_some("--thread"));
+        let mut child = command.stdout(Stdio::piped()).spawn()?;
+        let mut line = String::new();
+        BufReader::new(child.stdout.take().context("the child has no output")?)
+            .read_line(&mut line)?;
+        let addresses = serde_json::from_str(&line).context("the baseline did not start")?;
+        Ok(Self {
+            host: child.id(),
+            child,
+            addresses,
+            enclave: None,
+            admin: Client::default(),
+        })
+    }
+
+    /// Its AUSF, as the crowd's home network's AMF sees it.
+    pub fn ausf(&self, crowd: &Crowd) -> Arc<Ausf> {
+        // Longer than the server's own limit, so that its answer is the one reported.
+        let patience = Duration::from_secs(10);
+        let config = ClientConfig {
+            timeout: patience,
+            ping_timeout: patience,
+            ..ClientConfig::default()
+        };
+        Arc::new(Ausf {
+            client: Client::new(config, None),
+            root: ApiRoot::from_address(false, self.addresses.listen),
+            network: crowd.naming.home.serving_network_name(),
+            authorization: None,
+            delete: false,
+        })
+    }
+
+    /// All of its processes.
+    pub fn pids(&self) -> Vec<u32> {
+        let mut pids = vec![self.child.id(), self.host];
+        pids.dedup();
+        pids.extend(self.enclave);
+        pids
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        Ok(serde_json::from_slice(&self.get("/status").await?)?)
+    }
+
+    /// The value of a metric that has no labels.
+    pub async fn metric(&self, name: &str) -> Result<f64> {
+        let text = self.get("/metrics").await?;
+        let value = str::from_utf8(&text)?
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        Ok(value
+            .with_context(|| format!("there is no metric {name}"))?
+            .parse()?)
+    }
+
+    async fn get(&self, path: &str) -> Result<Bytes> {
+        let uri = ApiRoot::from_address(false, self.addresses.admin).join(path)?;
+        let response = self
+            .admin
+            .send(http::Request::get(uri).body(Bytes::new())?)
+            .await?;
+        ensure!(
+            response.status().is_success(),
+            "{path} answered {}",
+            response.status()
+        );
+        Ok(response.into_body())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
+        let _ = self.child.wait();
+    }
+}
