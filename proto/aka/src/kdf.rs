@@ -18,6 +18,13 @@ pub(crate) enum Fc {
     KamfPrime = 0x72,
 }
 
+/// The HMAC of the concatenation of `parts`, under a key that is used once.
+pub(crate) fn mac_once(key: &[u8; 32], parts: &[&[u8]]) -> [u8; 32] {
+    let Prf(mut mac) = Prf::new(&[key]);
+    parts.iter().for_each(|part| mac.update(part));
+    mac.finalize().into_bytes().into()
+}
+
 /// An HMAC key with its padding already hashed, so that each further use saves two blocks.
 pub(crate) struct Prf(Hmac<Sha256>);
 

@@ -1,5 +1,5 @@
 use crate::Kausf;
-use crate::kdf::Prf;
+use crate::kdf::{Prf, mac_once};
 use crate::secret::{part, secret};
 use crate::vectors::PrimeKey;
 
@@ -42,6 +42,6 @@ secret! {
 impl KAut {
     /// HMAC-SHA-256-128 of a packet whose MAC field lies between these parts (RFC 9048 3.4.2).
     pub(super) fn mac(&self, before: &[u8], after: &[u8]) -> [u8; 16] {
-        part::<0, 16, 32>(&Prf::new(&[&self.0]).mac(&[before, &[0; 16], after]))
+        part::<0, 16, 32>(&mac_once(&self.0, &[before, &[0; 16], after]))
     }
 }

@@ -7,7 +7,7 @@ use ctr::cipher::{KeyIvInit, StreamCipher};
 use sha2::{Digest, Sha256};
 use zeroize::ZeroizeOnDrop;
 
-use crate::kdf::Prf;
+use crate::kdf::mac_once;
 use crate::secret::part;
 
 pub(crate) const TAG_LEN: usize = 8;
@@ -34,7 +34,7 @@ impl Keys {
     }
 
     pub(super) fn tag(&self, ciphertext: &[u8]) -> [u8; TAG_LEN] {
-        part::<0, TAG_LEN, 32>(&Prf::new(&[&self.mac]).mac(&[ciphertext]))
+        part::<0, TAG_LEN, 32>(&mac_once(&self.mac, &[ciphertext]))
     }
 
     /// Encrypts or decrypts in place.
