@@ -97,7 +97,7 @@ pub enum Cause {
     #[error("the cell is not valid text; save the file as UTF-8")]
     Encoding,
     #[error(
-        "a spreadsheet has rewritten this as a number (such as 1.01E+12), which loses digits; go back to the original file, and open its columns as text"
+        "a spreadsheet has rewritten this as a number (such as 1.01E+12 or 8,000), which can lose digits; go back to the original file, and open its columns as text"
     )]
     Rounded,
     #[error(

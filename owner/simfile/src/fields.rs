@@ -147,7 +147,7 @@ impl<'a> Fields<'a> {
         parse(text).map(Some).map_err(|cause| {
             (
                 field,
-                if is_scientific(text) {
+                if is_formatted_number(text) {
                     Cause::Rounded
                 } else {
                     cause
@@ -287,16 +287,11 @@ fn sized<'a, const N: usize>(hex: &'a Hex, expected: &'static str) -> Result<&'a
     })
 }
 
-/// Whether the text is like `1.01E+12` or `1,01e12`.
-fn is_scientific(text: &str) -> bool {
-    let only = |part: &str, marks: &str| {
-        !part.is_empty()
-            && part
-                .chars()
-                .all(|c| c.is_ascii_digit() || marks.contains(c))
-    };
-    text.contains(['.', ',', '+'])
+/// Whether the text is like `1.01E+12`, `8,000` or `8000.0`.
+fn is_formatted_number(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text.contains(['.', ',', '+'])
         && text
-            .split_once(['e', 'E'])
-            .is_some_and(|(mantissa, exponent)| only(mantissa, ".,") && only(exponent, "+"))
+            .chars()
+            .all(|c| c.is_ascii_digit() || ".,+eE".contains(c))
 }
