@@ -149,6 +149,11 @@ impl Config {
             store = toml::Value::from(store),
             home = list(&policy.home_networks),
             serving = list(&policy.serving_networks),
+            release_kseaf = if policy.release_kseaf {
+                ""
+            } else {
+                "release_kseaf = false\n"
+            },
             allow = toml::Value::try_from(&policy.allow)?,
         ))
     }
@@ -214,6 +219,24 @@ impl PolicySettings {
             );
         }
         Ok(terms)
+    }
+}
+
+impl From<&Terms> for PolicySettings {
+    fn from(terms: &Terms) -> Self {
+        let serving = terms.serving.iter().map(ToString::to_string);
+        Self {
+            home_networks: terms.home.iter().map(ToString::to_string).collect(),
+            serving_networks: serving
+                .chain(terms.serve_anywhere.then(|| "*".into()))
+                .collect(),
+            allow: terms
+                .export_vectors
+                .then_some(Permission::ExportVectors)
+                .into_iter()
+                .collect(),
+            release_kseaf: terms.release_kseaf,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::commands::{hnkey, init};
 use crate::config::PolicySettings;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, Paths};
 use crate::phones::{Attempt, Naming};
 use crate::vault::Vault;
 use crate::vault::import::{Incoming, Options};
@@ -39,7 +39,7 @@ impl Crowd {
             allow: Vec::new(),
             release_kseaf: true,
         };
-        let deployment = init::create(directory.path(), store, &policy)?;
+        let deployment = init::create(Paths::new(directory.path(), None)?, store, &policy)?;
         let mut vault = Vault::open(&deployment)?;
         let key = hnkey::generate(1, Profile::A);
         hnkey::add(&mut vault, &key)?;
@@ -98,7 +98,7 @@ impl Crowd {
 pub fn is_temporary(deployment: &Deployment) -> bool {
     deployment
         .paths
-        .0
+        .dir
         .file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
 }

@@ -4,41 +4,63 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use corekeep_custody::{Owner, PolicyFile};
+use corekeep_custody::log::HeadFile;
+use corekeep_custody::{KeyFile, Owner, PolicyFile};
 use corekeep_store::Location;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use zeroize::Zeroizing;
 
-use crate::Config;
+use crate::{Config, prompt};
 
 /// The most bytes in a configuration, a key or a token file.
 const MAX_SMALL_FILE: u64 = 1 << 20;
 
 /// Where a deployment keeps its files.
 #[derive(Debug, Clone)]
-pub struct Paths(pub PathBuf);
+pub struct Paths {
+    /// Absolute.
+    pub dir: PathBuf,
+    /// The file that holds the passphrase of `owner.key`.
+    pub passphrase_file: Option<PathBuf>,
+}
 
 impl Paths {
+    pub fn new(dir: &Path, passphrase_file: Option<PathBuf>) -> Result<Self> {
+        Ok(Self {
+            dir: std::path::absolute(dir).context("--dir")?,
+            passphrase_file,
+        })
+    }
+
     pub fn config(&self) -> PathBuf {
-        self.0.join("corekeep.toml")
+        self.dir.join("corekeep.toml")
     }
 
     pub fn owner_key(&self) -> PathBuf {
-        self.0.join("owner.key")
+        self.dir.join("owner.key")
     }
 
     pub fn policy(&self) -> PolicyFile {
-        PolicyFile(self.0.join("policy.signed"))
+        PolicyFile(self.dir.join("policy.signed"))
+    }
+
+    pub fn log_head(&self) -> HeadFile {
+        HeadFile(self.dir.join("log.head"))
     }
 
     pub fn lock(&self) -> PathBuf {
-        self.0.join("owner.lock")
+        self.dir.join("owner.lock")
     }
 
     /// Reads `owner.key`. From here on this process leaves no core dump.
     pub fn owner(&self) -> Result<Owner> {
         let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
-        Ok(Owner::load(&self.owner_key())?)
+        let path = self.owner_key();
+        let file = KeyFile::read(&path)?;
+        if !file.has_passphrase() {
+            return Ok(file.open(b"")?);
+        }
+        Ok(file.open(&prompt::passphrase(self.passphrase_file.as_deref())?)?)
     }
 }
 
@@ -50,8 +72,7 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    pub fn open(dir: &Path) -> Result<Self> {
-        let paths = Paths(std::path::absolute(dir)?);
+    pub fn open(paths: Paths) -> Result<Self> {
         let file = paths.config();
         if file
             .metadata()
@@ -59,7 +80,7 @@ impl Deployment {
         {
             bail!(
                 "{} has no corekeep.toml; name a deployment with --dir, or make one with \"corekeep --dir DIR init --plmn MCC-MNC\"",
-                paths.0.display()
+                paths.dir.display()
             );
         }
         let config =
@@ -68,7 +89,7 @@ impl Deployment {
     }
 
     pub fn store(&self) -> Result<Location> {
-        Location::parse(&self.config.store, &self.paths.0).context("store")
+        Location::parse(&self.config.store, &self.paths.dir).context("store")
     }
 }
 

@@ -10,6 +10,7 @@ mod internal;
 mod logging;
 mod output;
 mod phones;
+mod prompt;
 mod running;
 mod vault;
 
@@ -20,7 +21,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 pub use config::Config;
-use deployment::Deployment;
+use deployment::{Deployment, Paths};
 
 /// 5G subscriber authentication with keys that never leave an enclave.
 #[derive(Parser)]
@@ -40,6 +41,9 @@ struct Cli {
         value_name = "DIR"
     )]
     dir: PathBuf,
+    /// A file with the passphrase of owner.key [default: ask on the terminal]
+    #[arg(long, global = true, env = prompt::PASSPHRASE_VARIABLE, value_name = "FILE")]
+    passphrase_file: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
@@ -64,9 +68,19 @@ enum Command {
     /// Work with concealed identities
     #[command(subcommand)]
     Suci(commands::suci::Command),
-    /// Check that secrets are only where they belong
+    /// Check where secrets are, and what the owner has done
     #[command(subcommand)]
     Audit(commands::audit::Command),
+    /// Check that every record opens
+    Verify(commands::verify::Args),
+    /// Write an encrypted, consistent copy of the subscribers and keys
+    Backup(commands::backup::Args),
+    /// Put a backup in place of the store's contents
+    Restore(commands::restore::Args),
+    /// Change the master key, while servers keep serving
+    Rotate(commands::rotate::Args),
+    /// Set, change or remove the passphrase of owner.key
+    Passphrase(commands::passphrase::Args),
     /// Play a phone and its AMF against any AUSF
     Ue(commands::ue::Args),
     /// Measure this machine
@@ -78,24 +92,7 @@ enum Command {
 
 /// Runs the command that the arguments name. The status is 0, 1 for a failure, or 2 for wrong usage.
 pub fn main() -> ExitCode {
-    let Cli { dir, command } = Cli::parse();
-    let deployment = || Deployment::open(&dir);
-    let outcome = match command {
-        Command::Demo(args) => args.run(),
-        Command::Init(args) => args.run(&dir),
-        Command::Hnkey(command) => deployment().and_then(|deployment| command.run(&deployment)),
-        Command::Subscriber(command) => {
-            deployment().and_then(|deployment| command.run(&deployment))
-        }
-        Command::Policy(command) => deployment().and_then(|deployment| command.run(&deployment)),
-        Command::Serve(args) => deployment().and_then(|deployment| args.run(deployment)),
-        Command::Suci(command) => deployment().and_then(|deployment| command.run(&deployment)),
-        Command::Audit(command) => deployment().and_then(|deployment| command.run(&deployment)),
-        Command::Ue(args) => args.run(),
-        Command::Bench(command) => command.run(),
-        Command::Internal(command) => command.run(&dir),
-    };
-    match outcome {
+    match Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has all that it wants.
         Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
@@ -103,6 +100,31 @@ pub fn main() -> ExitCode {
             use io::Write;
             let _ = writeln!(io::stderr(), "error: {error:#}");
             ExitCode::FAILURE
+        }
+    }
+}
+
+impl Cli {
+    fn run(self) -> anyhow::Result<()> {
+        let paths = Paths::new(&self.dir, self.passphrase_file)?;
+        let deployment = || Deployment::open(paths.clone());
+        match self.command {
+            Command::Demo(args) => args.run(),
+            Command::Init(args) => args.run(paths),
+            Command::Hnkey(command) => command.run(&deployment()?),
+            Command::Subscriber(command) => command.run(&deployment()?),
+            Command::Policy(command) => command.run(&deployment()?),
+            Command::Serve(args) => args.run(deployment()?),
+            Command::Suci(command) => command.run(&deployment()?),
+            Command::Audit(command) => command.run(&deployment()?),
+            Command::Verify(args) => args.run(&deployment()?),
+            Command::Backup(args) => args.run(&deployment()?),
+            Command::Restore(args) => args.run(paths),
+            Command::Rotate(args) => args.run(&deployment()?),
+            Command::Passphrase(args) => args.run(&deployment()?),
+            Command::Ue(args) => args.run(),
+            Command::Bench(command) => command.run(),
+            Command::Internal(command) => command.run(paths),
         }
     }
 }

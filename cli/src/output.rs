@@ -106,3 +106,16 @@ pub fn counted(count: u64, noun: &str) -> String {
         if count == 1 { "" } else { "s" }
     )
 }
+
+/// Seconds since 1970, now.
+pub fn now() -> u64 {
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_secs())
+}
+
+/// Seconds since 1970 as RFC 3339, which ends with the year 9999.
+pub fn time(seconds: u64) -> String {
+    let since = std::time::Duration::from_secs(seconds.min(253_402_300_799));
+    humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since).to_string()
+}

@@ -36,7 +36,7 @@ fn program(crowd: &Crowd) -> Command {
     command
         .arg0("corekeep")
         .arg("--dir")
-        .arg(&crowd.deployment.paths.0)
+        .arg(&crowd.deployment.paths.dir)
         .stdin(Stdio::piped());
     command
 }
@@ -44,7 +44,7 @@ fn program(crowd: &Crowd) -> Command {
 impl Running {
     /// Runs `serve` on free ports of loopback.
     pub fn serve(crowd: &Crowd) -> Result<Self> {
-        let dir = &crowd.deployment.paths.0;
+        let dir = &crowd.deployment.paths.dir;
         let log = dir.join("serve.log");
         let any = "127.0.0.1:0";
         let mut child = (program(crowd).args(["serve", "--listen", any, "--admin", any]))

@@ -1,7 +1,6 @@
 //! `hnkey`.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use corekeep_aka::{HomeKey, Profile};
@@ -12,6 +11,7 @@ use zeroize::Zeroizing;
 
 use crate::deployment::{Deployment, read_small};
 use crate::output::{self, Format, counted, hex};
+use crate::prompt;
 use crate::vault::Vault;
 
 #[derive(clap::Subcommand)]
@@ -27,6 +27,17 @@ pub enum Command {
     },
     /// Print the public keys, and how much each is used
     List(Format),
+    /// Destroy a key that no card uses any more
+    Retire {
+        /// Its id
+        #[arg(long)]
+        id: u8,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        format: Format,
+    },
 }
 
 #[derive(clap::Args)]
@@ -59,6 +70,7 @@ impl Command {
         let mut vault = Vault::open(deployment)?;
         let (name, key) = match self {
             Self::List(format) => return list(&mut vault, format),
+            Self::Retire { id, yes, format } => return retire(&mut vault, id, yes, format),
             Self::Generate(name) => {
                 let key = generate(name.id, name.profile);
                 (name, key)
@@ -103,10 +115,43 @@ pub fn add(vault: &mut Vault, key: &HomeKey) -> Result<()> {
             Err(place) => {
                 ensure!(keys.len() < MAX_HOME_KEYS, "there are already {MAX_HOME_KEYS} home network keys, which is the limit");
                 keys.insert(place, change.keys.seal_home_key(key));
+                change.log("hnkey-add", format!("id {id}, public key {}", hex(key.public_key().as_bytes())));
             }
         }
         Ok(())
     })
+}
+
+fn retire(vault: &mut Vault, id: u8, yes: bool, format: Format) -> Result<()> {
+    let missing =
+        || format!("there is no home network key with id {id}; \"corekeep hnkey list\" shows them");
+    let keys = vault.keys.open_home_keys(&vault.policy)?;
+    let report = Report::new(
+        keys.iter()
+            .find(|key| key.id() == id)
+            .with_context(missing)?,
+        &vault.database.key_usage()?,
+    );
+    let warning = format!(
+        "Cards that hold key {id} ({}) will no longer attach, and only a backup can bring it back",
+        report.usage()
+    );
+    prompt::confirm(&warning, yes)?;
+    vault.change(|change| {
+        let place = change
+            .rules
+            .home_keys
+            .iter()
+            .position(|entry| entry.id == id)
+            .with_context(missing)?;
+        change.rules.home_keys.remove(place);
+        change.log(
+            "hnkey-retire",
+            format!("id {id}, public key {}", report.public_key),
+        );
+        Ok(())
+    })?;
+    format.print(&report, |_| format!("Retired key {id}."))
 }
 
 fn list(vault: &mut Vault, format: Format) -> Result<()> {
@@ -122,10 +167,6 @@ fn list(vault: &mut Vault, format: Format) -> Result<()> {
 impl Report {
     fn new(key: &HomeKey, usage: &[KeyUsage]) -> Self {
         let usage = usage.iter().find(|usage| usage.id == key.id());
-        // The host wrote the time, and the formatter ends with the year 9999.
-        let time = |seconds: u64| {
-            SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.min(u32::MAX.into()))
-        };
         Self {
             id: key.id(),
             profile: if key.profile() == Profile::A {
@@ -137,16 +178,19 @@ impl Report {
             public_key: hex(key.public_key().as_bytes()),
             public_key_uncompressed: key.public_key_uncompressed().map(|point| hex(&point)),
             uses: usage.map_or(0, |usage| usage.count),
-            last_used: usage
-                .map(|usage| humantime::format_rfc3339_seconds(time(usage.last_used)).to_string()),
+            last_used: usage.map(|usage| output::time(usage.last_used)),
+        }
+    }
+
+    fn usage(&self) -> String {
+        match &self.last_used {
+            Some(when) => format!("{}, the last at {when}", counted(self.uses, "use")),
+            None => "not used yet".into(),
         }
     }
 
     fn text(&self) -> String {
-        let used = match &self.last_used {
-            Some(when) => format!("{}, the last at {when}", counted(self.uses, "use")),
-            None => "not used yet".into(),
-        };
+        let used = self.usage();
         let mut text = format!(
             "Key {}, Profile {}, {used}\n  Public key    {}",
             self.id,

@@ -2,7 +2,6 @@
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use corekeep_aka::Plmn;
@@ -15,6 +14,8 @@ use crate::Config;
 use crate::config::{Permission, PolicySettings};
 use crate::deployment::{Deployment, Paths};
 use crate::output::Format;
+use crate::prompt;
+use crate::vault::Vault;
 
 pub const DEFAULT_STORE: &str = "sqlite:store";
 
@@ -37,14 +38,14 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, dir: &Path) -> Result<()> {
+    pub fn run(self, paths: Paths) -> Result<()> {
         let policy = PolicySettings {
             home_networks: self.plmn.iter().map(ToString::to_string).collect(),
             serving_networks: self.serving_plmn,
             allow: self.allow,
             release_kseaf: true,
         };
-        let deployment = create(dir, &self.store, &policy)?;
+        let deployment = create(paths, &self.store, &policy)?;
         let (config, key) = (deployment.paths.config(), deployment.paths.owner_key());
         let (config, key, store) = (config.display(), key.display(), deployment.store()?);
         let report = json!({ "config": config.to_string(), "owner_key": key.to_string(), "store": store.to_string() });
@@ -58,9 +59,8 @@ impl Args {
     }
 }
 
-/// Makes a deployment in `dir`. It never overwrites any part of one.
-pub fn create(dir: &Path, store: &str, policy: &PolicySettings) -> Result<Deployment> {
-    let paths = Paths(std::path::absolute(dir)?);
+/// Makes a deployment. It never overwrites any part of one.
+pub fn create(paths: Paths, store: &str, policy: &PolicySettings) -> Result<Deployment> {
     let text = Config::template(store, policy)?;
     let deployment = Deployment {
         config: Config::parse(text.as_bytes())?,
@@ -77,17 +77,20 @@ pub fn create(dir: &Path, store: &str, policy: &PolicySettings) -> Result<Deploy
     ensure!(
         location
             .directory()
-            .is_none_or(|store| !paths.0.starts_with(store)),
+            .is_none_or(|store| !paths.dir.starts_with(store)),
         "the store needs a directory of its own, because the network-facing process can read all of it"
     );
     (DirBuilder::new()
         .recursive(true)
         .mode(0o700)
-        .create(&paths.0))
-    .with_context(|| format!("cannot make {}", paths.0.display()))?;
+        .create(&paths.dir))
+    .with_context(|| format!("cannot make {}", paths.dir.display()))?;
 
+    let mut owner = Owner::generate();
+    if let Some(file) = &paths.passphrase_file {
+        owner.set_passphrase(Some(&prompt::new_passphrase(Some(file))?));
+    }
     let mut database = location.create()?;
-    let owner = Owner::generate();
     owner.create(&paths.owner_key())?;
     let policy = owner.sign_policy(1, owner.key_ids(), Rules::new(policy.terms()?));
     database.put_policy(
@@ -97,10 +100,11 @@ pub fn create(dir: &Path, store: &str, policy: &PolicySettings) -> Result<Deploy
         },
         0,
     )?;
-    paths.policy().save(&policy)?;
+    let homes = deployment.config.policy.home_networks.join(", ");
+    Vault::new(paths.clone(), owner, database)?.log("init", format!("home networks {homes}"))?;
     // Last, so that a directory with a configuration is a whole deployment.
     (durable::create(&paths.config(), text.as_bytes())
-        .and_then(|()| durable::sync_parent(&paths.0)))
+        .and_then(|()| durable::sync_parent(&paths.dir)))
     .with_context(|| format!("cannot write {}", paths.config().display()))?;
     Ok(deployment)
 }

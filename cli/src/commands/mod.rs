@@ -1,12 +1,17 @@
 //! One module for each command: its arguments, its work and its output.
 
 pub mod audit;
+pub mod backup;
 pub mod bench;
 pub mod demo;
 pub mod hnkey;
 pub mod init;
+pub mod passphrase;
 pub mod policy;
+pub mod restore;
+pub mod rotate;
 pub mod serve;
 pub mod subscriber;
 pub mod suci;
 pub mod ue;
+pub mod verify;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use corekeep_custody::SignedPolicy;
 use serde::Serialize;
 
+use crate::config::PolicySettings;
 use crate::deployment::Deployment;
 use crate::output::Format;
 use crate::vault::Vault;
@@ -39,7 +40,10 @@ impl Command {
             && (vault.policy.rules().terms != terms || !vault.is_in_step()?)
         {
             vault.change(|change| {
-                change.rules.terms = terms.clone();
+                if change.rules.terms != terms {
+                    change.rules.terms = terms.clone();
+                    change.log("policy", serde_json::to_string(&deployment.config.policy)?);
+                }
                 Ok(())
             })?;
         }
@@ -53,13 +57,15 @@ impl Command {
 impl Report {
     fn new(policy: &SignedPolicy, matches_configuration: bool) -> Self {
         let (rules, terms) = (policy.rules(), &policy.rules().terms);
-        let serving = terms.serving.iter().map(ToString::to_string);
+        let PolicySettings {
+            home_networks,
+            serving_networks,
+            ..
+        } = terms.into();
         Self {
             version: policy.version(),
-            home_networks: terms.home.iter().map(ToString::to_string).collect(),
-            serving_networks: serving
-                .chain(terms.serve_anywhere.then(|| "*".into()))
-                .collect(),
+            home_networks,
+            serving_networks,
             export_vectors: terms.export_vectors,
             release_kseaf: terms.release_kseaf,
             home_key_ids: rules.home_keys.iter().map(|key| key.id).collect(),

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use corekeep_launcher::supervisor::{self, Plan};
 use corekeep_peers::ApiRoot;
 use corekeep_wire::auth::{AMF, AUSF, UDM};
@@ -68,15 +68,28 @@ impl Args {
         let mut host = self.host_settings(&deployment)?;
         host.log.start();
         let command = |words: &[&str]| -> Vec<OsString> {
-            let dir = ["--dir".into(), deployment.paths.0.clone().into()];
+            let dir = ["--dir".into(), deployment.paths.dir.clone().into()];
             dir.into_iter()
                 .chain(words.iter().map(Into::into))
                 .collect()
         };
-        sign_policy(&command(&["policy", "apply"]))?;
+        let passphrase_file = deployment.paths.passphrase_file.as_ref();
+        if let Some(file) = passphrase_file {
+            ensure!(
+                file.is_file(),
+                "--passphrase-file must be a regular file, because each restart of the enclave reads it"
+            );
+        }
+        let as_owner = |words: &[&str]| {
+            let passphrase = passphrase_file
+                .into_iter()
+                .flat_map(|file| ["--passphrase-file".into(), file.into()]);
+            passphrase.chain(command(words)).collect::<Vec<OsString>>()
+        };
+        sign_policy(&as_owner(&["policy", "apply"]))?;
 
         let (roles, workers) = (host.roles.0.to_string(), host.workers.to_string());
-        let mut unlock = command(&["internal", "unlock", "--roles", &roles]);
+        let mut unlock = as_owner(&["internal", "unlock", "--roles", &roles]);
         unlock.extend(
             host.require_all_safeguards
                 .then(|| "--all-safeguards".into()),
@@ -84,13 +97,13 @@ impl Args {
         let plan = Plan {
             enclave: command(&["internal", "enclave", "--workers", &workers]),
             unlock,
-            regrant: command(&["internal", "regrant", "--roles", &roles]),
+            regrant: as_owner(&["internal", "regrant", "--roles", &roles]),
             host: command(&["internal", "host"]),
-            owner_only_variables: Vec::new(),
+            owner_only_variables: vec![crate::prompt::PASSPHRASE_VARIABLE.into()],
             files: host.sbi.files_mut().map(|path| path.clone()).collect(),
             stop_wait: Duration::from_secs(host.sbi.limits.drain_seconds.into()) + STOP_MARGIN,
             settings: serde_json::to_value(&host)?,
-            deployment: deployment.paths.0,
+            deployment: deployment.paths.dir,
         };
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -109,7 +122,7 @@ impl Args {
         sbi.scp.url = self.scp.or(sbi.scp.url);
         sbi.udm.url = self.udm.or(sbi.udm.url);
         sbi.files_mut()
-            .for_each(|path| *path = deployment.paths.0.join(&*path));
+            .for_each(|path| *path = deployment.paths.dir.join(&*path));
         sbi.check().map_err(|reason| anyhow!(reason))?;
 
         let chosen = self

@@ -79,7 +79,11 @@ impl Command {
         } = self;
         let backend = backend.backend()?;
         let keys = {
-            let vault = Vault::open(deployment)?;
+            let mut vault = Vault::open(deployment)?;
+            vault.log(
+                "deconceal",
+                "the home network keys were opened for bulk use",
+            )?;
             vault.keys.open_home_keys(&vault.policy)?
         };
         let input = open_input(&file.unwrap_or("-".into()))?;

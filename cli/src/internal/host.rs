@@ -162,7 +162,7 @@ pub fn run(paths: &Paths) -> Result<()> {
         },
     );
     let (store, threads) = (
-        Location::parse(&settings.store, &paths.0)?,
+        Location::parse(&settings.store, &paths.dir)?,
         settings.threads(),
     );
 

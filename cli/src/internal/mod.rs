@@ -4,8 +4,6 @@ mod host;
 mod owner;
 mod unprotected;
 
-use std::path::Path;
-
 use anyhow::Result;
 use corekeep_auth::Auth;
 use corekeep_wire::peer::Roles;
@@ -43,10 +41,9 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, dir: &Path) -> Result<()> {
+    pub fn run(self, paths: Paths) -> Result<()> {
         // Run through /proc/self/exe, the process would be listed as "exe".
         let _ = rustix::thread::set_name(c"corekeep");
-        let paths = Paths(dir.into());
         match self {
             Self::Enclave { workers } => corekeep_runtime::process::run::<Auth>(workers),
             Self::Unlock {
@@ -55,7 +52,7 @@ impl Command {
             } => owner::unlock(&paths, Roles(roles), all_safeguards),
             Self::Regrant { roles } => owner::regrant(&paths, Roles(roles)),
             Self::Host => host::run(&paths),
-            Self::Unprotected { thread } => unprotected::run(&Deployment::open(dir)?, thread),
+            Self::Unprotected { thread } => unprotected::run(&Deployment::open(paths)?, thread),
         }
     }
 }

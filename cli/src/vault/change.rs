@@ -1,24 +1,27 @@
-//! Changes to cards and policy, each of which applies whole or not at all.
+//! Changes to cards and policy, each of which applies whole, with its entry in the log, or not at all.
 
 use anyhow::{Context, Result};
 use corekeep_aka::Supi;
 use corekeep_custody::{Owner, SignedPolicy, VaultKeys};
-use corekeep_store::{Card, StoredPolicy, Transaction};
+use corekeep_store::{Card, Database, StoredPolicy, Transaction};
 use corekeep_wire::auth::{MAX_REVOKED, Record, RecordId, Refusal, Rules};
 use corekeep_wire::seal::Label;
 
-use super::{PAGE, Vault, newest_policy, open};
+use super::{OwnerLock, PAGE, Vault, log, newest_policy, open};
 use crate::output;
 
 /// A transaction in progress.
 pub struct Change<'a> {
-    pub store: Transaction<'a>,
+    pub store: &'a mut dyn Database,
+    pub owner: &'a Owner,
     pub keys: &'a VaultKeys,
+    /// The policy until now.
+    pub policy: &'a SignedPolicy,
     /// The rules that the next policy will have.
     pub rules: Rules,
-    policy: &'a SignedPolicy,
-    /// Whether more was revoked than the list holds.
-    overflowed: bool,
+    /// The master key under which to seal everything again before the commit, if any.
+    reseal_under: Option<u32>,
+    actions: Vec<(&'static str, String)>,
 }
 
 impl Change<'_> {
@@ -33,6 +36,11 @@ impl Change<'_> {
         card.with_context(|| format!("there is no subscriber {supi}"))
     }
 
+    /// Notes what this change does, for the owner's log.
+    pub fn log(&mut self, action: &'static str, detail: impl Into<String>) {
+        self.actions.push((action, detail.into()));
+    }
+
     /// Has enclaves refuse this record from now on, even from an old copy of the store.
     pub fn revoke(&mut self, card: &Card) {
         let Ok(label) = Label::of(&card.record) else {
@@ -41,24 +49,24 @@ impl Change<'_> {
         let id = RecordId::of(&label);
         match self.rules.revoked.binary_search(&id) {
             Ok(_) => {}
-            Err(_) if self.rules.revoked.len() == MAX_REVOKED => self.overflowed = true,
+            Err(_) if self.rules.revoked.len() == MAX_REVOKED => self.new_epoch(None),
             Err(place) => self.rules.revoked.insert(place, id),
         }
     }
 
-    /// Seals every sound card again in a new epoch, which revokes all older records at once.
-    fn reseal(&mut self, owner: &Owner, key_ids: &[u32]) -> Result<()> {
-        self.rules.epoch = self
-            .rules
-            .epoch
-            .checked_add(1)
-            .context("the last epoch has been used")?;
-        self.rules.revoked.clear();
-        let next = owner.vault_keys(&owner.sign_policy(0, key_ids.to_vec(), self.rules.clone()))?;
-        for entry in &mut self.rules.home_keys {
-            *entry = next.seal_home_key(&self.keys.open_home_key(entry)?);
-        }
-        let progress = output::progress("Resealing", Some(self.store.count()?));
+    /// Ends the change by sealing every card again, under another master key if one is given. That
+    /// revokes every older record at once.
+    pub fn new_epoch(&mut self, master: Option<u32>) {
+        self.reseal_under = master
+            .or(self.reseal_under)
+            .or(self.policy.key_ids().last().copied());
+    }
+
+    /// Visits every card, a page at a time. The visitor may write.
+    pub fn each_page(
+        &mut self,
+        mut visit: impl FnMut(&mut Self, Vec<Card>) -> Result<()>,
+    ) -> Result<()> {
         let mut after = None;
         loop {
             let cards = self.store.scan(after, PAGE)?;
@@ -66,17 +74,36 @@ impl Change<'_> {
                 return Ok(());
             };
             after = Some(last.index);
+            visit(self, cards)?;
+        }
+    }
+
+    fn reseal(&mut self, master: u32) -> Result<()> {
+        self.rules.epoch = self
+            .rules
+            .epoch
+            .checked_add(1)
+            .context("the last epoch has been used")?;
+        self.rules.revoked.clear();
+        let next =
+            self.owner
+                .vault_keys(&self.owner.sign_policy(0, vec![master], self.rules.clone()))?;
+        for entry in &mut self.rules.home_keys {
+            *entry = next.seal_home_key(&self.keys.open_home_key(entry)?);
+        }
+        let progress = output::progress("Resealing", Some(self.store.count()?));
+        self.each_page(|change, cards| {
             progress.inc(cards.len() as u64);
             // A card that an enclave refuses stays as it is, and so stays refused.
             let sealed = cards.into_iter().filter_map(|card| {
                 Some(Card {
-                    record: next.seal(card.index, &self.open(&card).ok()?),
+                    record: next.seal(card.index, &change.open(&card).ok()?),
                     ..card
                 })
             });
             let sealed: Vec<_> = sealed.collect();
-            self.store.put(&sealed)?;
-        }
+            Ok(change.store.put(&sealed)?)
+        })
     }
 }
 
@@ -86,56 +113,85 @@ impl Vault {
         self.transact(true, work)
     }
 
+    /// Logs an action that changes nothing in the store.
+    pub fn log(&mut self, action: &'static str, detail: impl Into<String>) -> Result<()> {
+        self.change(|change| {
+            change.log(action, detail);
+            Ok(())
+        })
+    }
+
     /// As [`Vault::change`], but rolls back unless `commit`.
     pub fn transact<T>(
         &mut self,
         commit: bool,
         work: impl FnOnce(&mut Change<'_>) -> Result<T>,
     ) -> Result<T> {
-        let _lock = self.lock()?;
+        self.transact_under(&self.lock()?, commit, work)
+    }
+
+    /// As [`Vault::transact`], for a caller that already holds the lock.
+    pub fn transact_under<T>(
+        &mut self,
+        _: &OwnerLock,
+        commit: bool,
+        work: impl FnOnce(&mut Change<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let owner = &self.owner;
         let mut store = Transaction::write(self.database.as_mut())?;
-        let (policy, stored_version) = newest_policy(&self.paths, &self.owner, &mut *store)?;
-        let keys = self.owner.vault_keys(&policy)?;
-        let rules = policy.rules().clone();
+        let (policy, stored_version) = newest_policy(&self.paths, owner, &mut *store)?;
+        let (keys, rules) = (owner.vault_keys(&policy)?, policy.rules().clone());
         let mut change = Change {
-            store,
+            store: &mut *store,
+            owner,
             keys: &keys,
-            rules,
             policy: &policy,
-            overflowed: false,
+            rules,
+            reseal_under: None,
+            actions: Vec::new(),
         };
         let result = work(&mut change)?;
         if !commit {
             return Ok(result);
         }
 
-        if change.overflowed {
-            change.reseal(&self.owner, policy.key_ids())?;
+        if let Some(master) = change.reseal_under {
+            change.reseal(master)?;
         }
         let Change {
-            mut store, rules, ..
+            rules,
+            reseal_under,
+            actions,
+            ..
         } = change;
         let next = if rules == *policy.rules() {
             policy.clone()
         } else {
-            self.owner
-                .sign_policy(policy.version() + 1, policy.key_ids().to_vec(), rules)
+            let key_ids = reseal_under.map_or(policy.key_ids().to_vec(), |master| vec![master]);
+            owner.sign_policy(policy.version() + 1, key_ids, rules)
         };
         if next.version() != stored_version {
-            let stored = StoredPolicy {
-                version: next.version(),
-                signed: next.as_bytes().into(),
-            };
-            store.put_policy(&stored, stored_version)?;
+            store.put_policy(
+                &StoredPolicy {
+                    version: next.version(),
+                    signed: next.as_bytes().into(),
+                },
+                stored_version,
+            )?;
         }
+        let head = log::append(&mut *store, owner, self.paths.log_head().load()?, actions)?;
         store.commit()?;
-        // After a crash here the store has the newer policy, and the next command copies it.
+
+        // After a crash here the store is ahead of these two, and the next change catches them up.
         let copy = self.paths.policy();
-        if copy.load(&self.owner)?.as_ref() != Some(&next) {
-            copy.save(&next)
-                .context("the change was made, but the owner's copy of the policy is behind")?;
-        }
-        (self.keys, self.policy) = (self.owner.vault_keys(&next)?, next);
+        let noted = || {
+            if copy.load(owner)?.as_ref() != Some(&next) {
+                copy.save(&next)?;
+            }
+            head.map_or(Ok(()), |head| self.paths.log_head().save(&head))
+        };
+        noted().context("the change was made, but the owner's own note of it was not")?;
+        (self.keys, self.policy) = (owner.vault_keys(&next)?, next);
         Ok(result)
     }
 

@@ -15,7 +15,7 @@ const MAX_LISTED: usize = 20;
 
 /// A card to import.
 pub struct Incoming {
-    /// Where it is in its file.
+    /// Where it is in its file, or 0 if it is from none.
     pub line: u64,
     pub subscriber: Subscriber,
     /// The last SQN that its old core used.
@@ -66,8 +66,21 @@ impl Vault {
     /// Imports `cards`. With conflicts the report says so, and nothing has changed.
     pub fn import(
         &mut self,
+        cards: impl Iterator<Item = Result<Incoming>>,
+        options: Options,
+    ) -> Result<Report> {
+        self.import_as("import", "", cards, options, |_| Ok(()))
+    }
+
+    /// As [`Vault::import`], with the log's name for the action, and what its detail starts with.
+    /// `also` runs in the same transaction, after the last card.
+    pub fn import_as(
+        &mut self,
+        action: &'static str,
+        source: &str,
         mut cards: impl Iterator<Item = Result<Incoming>>,
         options: Options,
+        also: impl FnOnce(&mut Change<'_>) -> Result<()>,
     ) -> Result<Report> {
         let progress =
             crate::output::progress("Importing", cards.size_hint().1.map(|count| count as u64));
@@ -87,11 +100,14 @@ impl Vault {
                 progress.inc(page.len() as u64);
                 import.page(page)?;
             }
-            if import.report.conflicting > 0 {
-                Err(import.report.into())
-            } else {
-                Ok(import.report)
+            let report = import.report;
+            let Report { added, updated, replaced, unchanged, .. } = report;
+            if report.conflicting > 0 {
+                return Err(report.into());
             }
+            also(change)?;
+            change.log(action, format!("{source}{added} added, {updated} updated, {replaced} replaced, {unchanged} unchanged"));
+            Ok(report)
         });
         match outcome {
             Ok(report) => Ok(Report {
@@ -154,6 +170,13 @@ impl Import<'_, '_> {
             sqn,
         } = incoming;
         let terms = &self.change.rules.terms;
+        let place = |column| {
+            if *line == 0 {
+                String::new()
+            } else {
+                format!("line {line}, column {column}: ")
+            }
+        };
         if !terms.is_home(supi) {
             let homes: Vec<_> = terms.home.iter().map(ToString::to_string).collect();
             let restored =
@@ -170,13 +193,15 @@ impl Import<'_, '_> {
                 }
             };
             bail!(
-                "line {line}, column imsi: the IMSI is not of a home network ({}); {advice}",
+                "{}the IMSI is not of a home network ({}); {advice}",
+                place("imsi"),
                 homes.join(", ")
             );
         }
         if sqn.is_some_and(|sqn| sqn.next().is_none()) {
             bail!(
-                "line {line}, column sqn: it is the last possible SQN, so the card could never authenticate"
+                "{}the SQN is the last possible one, so the card could never authenticate",
+                place("sqn")
             );
         }
         #[allow(

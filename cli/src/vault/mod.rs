@@ -2,11 +2,12 @@
 
 mod change;
 pub mod import;
+pub mod log;
 
 use std::fs::{File, TryLockError};
 
-use anyhow::{Context, Result, anyhow};
-use corekeep_aka::Sqn;
+use anyhow::{Context, Result, anyhow, ensure};
+use corekeep_aka::{Sqn, Supi};
 use corekeep_custody::{Owner, SignedPolicy, VaultKeys};
 use corekeep_store::{Card, Database, Transaction};
 use corekeep_wire::auth::{Record, Refusal};
@@ -17,7 +18,7 @@ use crate::output;
 pub use change::Change;
 
 /// Cards read or written at a time.
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 
 /// An open store, with the keys and the policy that go with it.
 pub struct Vault {
@@ -25,7 +26,7 @@ pub struct Vault {
     pub policy: SignedPolicy,
     pub keys: VaultKeys,
     pub database: Box<dyn Database>,
-    paths: Paths,
+    pub paths: Paths,
 }
 
 /// A card as the owner sees it.
@@ -37,11 +38,24 @@ pub struct Entry {
     pub sqn: Sqn,
 }
 
+/// The cards, the policy and the log as they were at one moment.
+pub struct Snapshot<'a> {
+    pub store: Transaction<'a>,
+    pub owner: &'a Owner,
+    pub policy: &'a SignedPolicy,
+    keys: &'a VaultKeys,
+}
+
+/// Keeps this machine's other owner's commands out until it is dropped.
+pub struct OwnerLock(#[allow(dead_code, reason = "closing the file releases the lock")] File);
+
 impl Vault {
     pub fn open(deployment: &Deployment) -> Result<Self> {
-        let paths = deployment.paths.clone();
-        let owner = paths.owner()?;
-        let mut database = deployment.store()?.open()?;
+        let owner = deployment.paths.owner()?;
+        Self::new(deployment.paths.clone(), owner, deployment.store()?.open()?)
+    }
+
+    pub fn new(paths: Paths, owner: Owner, mut database: Box<dyn Database>) -> Result<Self> {
         let (policy, _) = newest_policy(&paths, &owner, database.as_mut())?;
         Ok(Self {
             keys: owner.vault_keys(&policy)?,
@@ -52,33 +66,35 @@ impl Vault {
         })
     }
 
-    /// Visits every card as it was at one moment, in the order of the indexes.
-    pub fn each(&mut self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
-        let mut snapshot = Transaction::read(self.database.as_mut())?;
-        let stored = stored_policy(&self.owner, &mut *snapshot)?;
+    pub fn snapshot(&mut self) -> Result<Snapshot<'_>> {
+        let mut store = Transaction::read(self.database.as_mut())?;
+        let stored = stored_policy(&self.owner, &mut *store)?;
         if stored.version() > self.policy.version() {
             (self.keys, self.policy) = (self.owner.vault_keys(&stored)?, stored);
         }
-        let mut after = None;
-        loop {
-            let cards = snapshot.scan(after, PAGE)?;
-            let Some(last) = cards.last() else {
-                return Ok(());
-            };
-            after = Some(last.index);
-            let sqns = snapshot.sqns(&cards)?;
-            for (card, sqn) in cards.into_iter().zip(sqns) {
-                visit(Entry {
-                    record: open(&self.keys, &self.policy, &card),
-                    card,
-                    sqn,
-                })?;
-            }
-        }
+        Ok(Snapshot {
+            store,
+            owner: &self.owner,
+            policy: &self.policy,
+            keys: &self.keys,
+        })
     }
 
-    /// Keeps this machine's other owner's commands out until the result is dropped.
-    fn lock(&self) -> Result<File> {
+    /// Visits every card as it was at one moment, in the order of the indexes.
+    pub fn each(&mut self, visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        self.snapshot()?.each(visit)
+    }
+
+    /// One subscriber's card.
+    pub fn find(&mut self, supi: &Supi) -> Result<Option<Entry>> {
+        let mut snapshot = self.snapshot()?;
+        let cards = snapshot.store.cards(&[snapshot.keys.index(supi)])?;
+        Ok(snapshot
+            .entries(cards.into_iter().flatten().collect())?
+            .pop())
+    }
+
+    pub fn lock(&self) -> Result<OwnerLock> {
         let path = self.paths.lock();
         // Read-only where it exists, so that it does not matter which user made it.
         let file = (File::open(&path).or_else(|_| File::create(&path)))
@@ -90,7 +106,35 @@ impl Vault {
             }
             other => other?,
         }
-        Ok(file)
+        ensure!(
+            self.owner.is_current(&self.paths.owner_key())?,
+            "another command changed owner.key meanwhile; nothing was changed, so run this one again"
+        );
+        Ok(OwnerLock(file))
+    }
+}
+
+impl Snapshot<'_> {
+    pub fn each(&mut self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        let mut after = None;
+        loop {
+            let cards = self.store.scan(after, PAGE)?;
+            let Some(last) = cards.last() else {
+                return Ok(());
+            };
+            after = Some(last.index);
+            self.entries(cards)?.into_iter().try_for_each(&mut visit)?;
+        }
+    }
+
+    fn entries(&mut self, cards: Vec<Card>) -> Result<Vec<Entry>> {
+        let sqns = self.store.sqns(&cards)?;
+        let entry = |(card, sqn)| Entry {
+            record: open(self.keys, self.policy, &card),
+            card,
+            sqn,
+        };
+        Ok(cards.into_iter().zip(sqns).map(entry).collect())
     }
 }
 
@@ -103,9 +147,9 @@ fn open(keys: &VaultKeys, policy: &SignedPolicy, card: &Card) -> Result<Record, 
 }
 
 fn stored_policy(owner: &Owner, database: &mut dyn Database) -> Result<SignedPolicy> {
-    let stored = database
-        .policy()?
-        .ok_or_else(|| anyhow!("the store has no policy; \"init\" did not finish"))?;
+    let stored = database.policy()?.ok_or_else(|| {
+        anyhow!("the store has no policy; \"init\" or \"restore\" did not finish")
+    })?;
     Ok(owner.verify_policy(&stored.signed, "the store")?)
 }
 
@@ -115,11 +159,9 @@ fn newest_policy(
     owner: &Owner,
     database: &mut dyn Database,
 ) -> Result<(SignedPolicy, u64)> {
+    let stored = stored_policy(owner, database)?;
     let version = database.policy_version()?;
-    let policy = match (stored_policy(owner, database), paths.policy().load(owner)?) {
-        (Ok(stored), Some(copy)) if stored.version() > copy.version() => stored,
-        (Ok(_), Some(copy)) => copy,
-        (stored, _) => stored?,
-    };
+    let policy = (paths.policy().newest(owner, stored))
+        .context("if that file is damaged, delete it, and the store's policy will be used")?;
     Ok((policy, version))
 }

@@ -2,9 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+pub mod backup;
 pub mod durable;
 mod keyfile;
+pub mod log;
 mod owner;
+mod passphrase;
 mod policy;
 mod unlock;
 mod vault;
@@ -14,6 +17,7 @@ use std::path::PathBuf;
 
 use corekeep_wire::protection::Missing;
 
+pub use keyfile::KeyFile;
 pub use owner::Owner;
 pub use policy::{PolicyFile, SignedPolicy};
 pub use unlock::{Accepted, Demands};
@@ -33,6 +37,9 @@ pub enum CustodyError {
     /// The key file is not one.
     #[error("{} is damaged or is not an owner's key; restore it from your copy", .0.display())]
     DamagedKey(PathBuf),
+    /// The passphrase does not open the key file.
+    #[error("the passphrase does not open {}", .0.display())]
+    WrongPassphrase(PathBuf),
     /// A later release wrote the key file.
     #[error("{} has format {}, which this release cannot read; upgrade Corekeep", .0.display(), .1)]
     NewerKey(PathBuf, u32),
@@ -46,7 +53,7 @@ pub enum CustodyError {
     },
     /// The policy is from after a rotation that the key file is from before, or the reverse.
     #[error(
-        "the policy needs master key {0}, which owner.key does not hold; use the current owner.key"
+        "the policy needs master key {0:08x}, which owner.key does not hold; use the current owner.key"
     )]
     MissingMaster(u32),
     /// The enclave's channel failed, or the enclave refused.

@@ -1,7 +1,5 @@
 //! The owner's keys, and those derived from them.
 
-use std::collections::BTreeMap;
-
 use corekeep_wire::auth;
 use corekeep_wire::peer::Roles;
 use corekeep_wire::policy::Scope;
@@ -9,6 +7,7 @@ use corekeep_wire::seal::Secret;
 use corekeep_wire::signed::OwnerSigner;
 use corekeep_wire::unlock::{Grant, GrantedKey, KeyUse};
 
+use crate::passphrase::Wrapping;
 use crate::{CustodyError, Result};
 
 /// The tenant to which subscribers belong.
@@ -18,10 +17,13 @@ const TENANT: &str = "default";
 pub struct Owner {
     /// The seed of the signing key, which is the owner's identity.
     pub(crate) signing: Secret,
-    /// The root of the keys that outlive a rotation: the index key and the key that seals KAMFs.
+    /// The root of the keys that outlive a rotation: those of the index, of KAMFs and of the log.
     pub(crate) lasting: Secret,
-    /// The master key by generation. There are two only during a rotation.
-    pub(crate) masters: BTreeMap<u32, Secret>,
+    /// The master key. During a rotation its successor follows it.
+    pub(crate) masters: Vec<Secret>,
+    /// What is kept of earlier masters: the keys of the backups made under them.
+    pub(crate) retired: Vec<Secret>,
+    pub(crate) wrapping: Option<Wrapping>,
 }
 
 impl Owner {
@@ -31,13 +33,36 @@ impl Owner {
         Self {
             signing: draw(),
             lasting: draw(),
-            masters: BTreeMap::from([(1, draw())]),
+            masters: vec![draw()],
+            retired: Vec::new(),
+            wrapping: None,
         }
     }
 
-    /// The generations of the master key that it holds, oldest first.
+    /// The ids of the master keys that it holds, oldest first.
     pub fn key_ids(&self) -> Vec<u32> {
-        self.masters.keys().copied().collect()
+        self.masters.iter().map(master_id).collect()
+    }
+
+    /// Begins a rotation: draws a successor to the master key, and gives its id.
+    pub fn add_master(&mut self) -> u32 {
+        loop {
+            let master = Secret::generate(&mut rand::rng());
+            let id = master_id(&master);
+            if !self.key_ids().contains(&id) {
+                self.masters.push(master);
+                return id;
+            }
+        }
+    }
+
+    /// Ends a rotation: forgets every master but `id`. Backups made under them still open.
+    pub fn keep_only_master(&mut self, id: u32) -> Result<()> {
+        let kept = self.master(id)?.clone();
+        let others = self.masters.iter().filter(|master| master_id(master) != id);
+        self.retired.extend(others.map(backup_key));
+        self.masters = vec![kept];
+        Ok(())
     }
 
     /// Every key that it holds or can derive, with a name for reports.
@@ -45,12 +70,14 @@ impl Owner {
         let mut secrets = vec![
             ("the signing key", self.signing.clone()),
             ("the lasting key", self.lasting.clone()),
+            ("the key of the log", self.log_key()),
         ];
         secrets.extend(
             self.masters
-                .values()
+                .iter()
                 .map(|master| ("the master key", master.clone())),
         );
+        secrets.extend(self.backup_keys().map(|key| ("the key of backups", key)));
         for key in &self
             .grant(auth::UDM | auth::AUSF | auth::AMF, &self.key_ids())?
             .0
@@ -77,7 +104,26 @@ impl Owner {
         }
     }
 
-    /// The keys that `roles` need, in the generations `key_ids`.
+    pub(crate) fn master(&self, id: u32) -> Result<&Secret> {
+        self.masters
+            .iter()
+            .find(|master| master_id(master) == id)
+            .ok_or(CustodyError::MissingMaster(id))
+    }
+
+    pub(crate) fn log_key(&self) -> Secret {
+        self.lasting.derive(&[b"log"])
+    }
+
+    /// The keys of all backups that this owner has made.
+    pub(crate) fn backup_keys(&self) -> impl Iterator<Item = Secret> {
+        self.masters
+            .iter()
+            .map(backup_key)
+            .chain(self.retired.iter().cloned())
+    }
+
+    /// The keys that `roles` need, under the masters `key_ids`.
     pub(crate) fn grant(&self, roles: Roles, key_ids: &[u32]) -> Result<Grant> {
         let mut keys = Vec::with_capacity(2 + 2 * key_ids.len());
         for usage in auth::keys_for(roles) {
@@ -95,17 +141,22 @@ impl Owner {
                 KeyUse::Index | KeyUse::Kamf => derive(0, &self.lasting, label),
                 KeyUse::Records | KeyUse::HomeKeys => {
                     for &id in key_ids {
-                        derive(
-                            id,
-                            self.masters
-                                .get(&id)
-                                .ok_or(CustodyError::MissingMaster(id))?,
-                            label,
-                        );
+                        derive(id, self.master(id)?, label);
                     }
                 }
             }
         }
         Ok(Grant(keys))
     }
+}
+
+/// A fingerprint, not a count: two copies of `owner.key` that each began a rotation must not
+/// give one id to different keys.
+fn master_id(master: &Secret) -> u32 {
+    let hash = master.derive(&[b"id"]);
+    u32::from_be_bytes(std::array::from_fn(|i| hash.as_bytes()[i]))
+}
+
+pub(crate) fn backup_key(master: &Secret) -> Secret {
+    master.derive(&[b"backup"])
 }

@@ -24,7 +24,7 @@ impl SignedPolicy {
         self.version
     }
 
-    /// The generations of the master key in use, oldest first.
+    /// The ids of the master keys under which records open. The last one seals.
     pub fn key_ids(&self) -> &[u32] {
         &self.key_ids
     }

@@ -11,7 +11,7 @@ pub struct Policy<'a> {
     pub scope: Scope,
     /// An enclave accepts a policy only if this is higher than in the one it has.
     pub version: u64,
-    /// The generations of the master key in use, oldest first: two during a rotation, else one.
+    /// The ids of the master keys under which records open. The last one seals.
     /// A policy that changes them comes with a new grant.
     #[serde(deserialize_with = "crate::codec::at_most::<_, _, 8>")]
     pub key_ids: Vec<u32>,

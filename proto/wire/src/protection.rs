@@ -124,7 +124,10 @@ impl Protection {
                 "a bug in the network-facing process",
                 has(Safeguard::HostSandbox),
             ),
-            ("theft of a disk that holds owner.key", false),
+            (
+                "theft of owner.key, with its passphrase if it has one",
+                false,
+            ),
             ("an active root", false),
             ("the hypervisor", false),
         ]

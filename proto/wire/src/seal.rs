@@ -80,12 +80,18 @@ pub enum Purpose {
     Parcel = 4,
     /// A KAMF.
     Kamf = 5,
+    /// An entry of the owner's log.
+    Log = 6,
+    /// An item of a backup.
+    Backup = 7,
+    /// One of the owner's own keys, under a passphrase.
+    OwnerKey = 8,
 }
 
 /// The readable part of a blob. It can be trusted once the blob has opened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Label {
-    /// The generation of the master key from which the sealing key was derived.
+    /// The id of the master key from which the sealing key was derived.
     pub key_id: u32,
     /// The epoch in which the blob was sealed.
     pub epoch: u32,
@@ -100,7 +106,7 @@ pub enum OpenError {
     #[error("it has format {0}, and this release reads format {FORMAT}")]
     Format(u8),
     /// It was sealed under another generation of the master key.
-    #[error("it was sealed under key {0}, which is not held here")]
+    #[error("it was sealed under master key {0:08x}, which is not held here")]
     UnknownKey(u32),
     /// It is not what was sealed.
     #[error("it was altered, moved, or sealed by another owner")]
@@ -223,9 +229,9 @@ impl SealKey {
 pub struct KeyRing(Vec<SealKey>);
 
 impl KeyRing {
-    /// The key that seals: the newest.
+    /// The key that seals: the last.
     pub fn newest(&self) -> Option<&SealKey> {
-        self.0.iter().max_by_key(|key| key.id)
+        self.0.last()
     }
 
     /// As [`SealKey::open`].

@@ -84,7 +84,7 @@ pub enum KeyUse {
 pub struct GrantedKey {
     /// Its job.
     pub usage: KeyUse,
-    /// The generation of the master key from which it was derived.
+    /// The id of the master key from which it was derived.
     pub id: u32,
     /// The key.
     pub secret: Secret,

@@ -105,7 +105,7 @@ impl Args {
                 runtime.block_on(one_by_one.run(random(&small, ALONE)?, Tally::default()));
             alone.check()?;
             alone_us.push(f64::from(alone.latency().context("nothing completed")?.p50) * 1e3);
-            sync_us.push(sync_time(&small.deployment.paths.0)?);
+            sync_us.push(sync_time(&small.deployment.paths.dir)?);
         }
         drop(progress);
 

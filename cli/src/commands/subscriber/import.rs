@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 /// How to read a file of cards.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Source {
     /// A file with the OP of the cards that have no OP or OPc of their own
     #[arg(long, value_name = "FILE")]

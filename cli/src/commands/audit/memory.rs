@@ -10,14 +10,6 @@ use crate::deployment::Deployment;
 use crate::output::{Format, counted, table};
 use crate::vault::Vault;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Search the running server's memory and the deployment's files for its real keys
-    ///
-    /// It succeeds only if everything was read and nothing was found. Reading an enclave takes root.
-    Memory(Format),
-}
-
 #[derive(Serialize)]
 pub struct Report {
     pub verdict: Verdict,
@@ -29,19 +21,16 @@ pub struct Report {
     files: Vec<Examination>,
 }
 
-impl Command {
-    pub fn run(self, deployment: &Deployment) -> Result<()> {
-        let Self::Memory(format) = self;
-        let report = Report::take(deployment)?;
-        // A reader that leaves early must not turn a leak into success.
-        let printed = format.print(&report, Report::text);
-        match report.verdict {
-            Verdict::Clean => printed,
-            Verdict::NotExamined => {
-                bail!("the audit is incomplete, because something was not examined")
-            }
-            Verdict::Leak => bail!("secrets were found outside the enclave's secret memory"),
+pub fn run(deployment: &Deployment, format: Format) -> Result<()> {
+    let report = Report::take(deployment)?;
+    // A reader that leaves early must not turn a leak into success.
+    let printed = format.print(&report, Report::text);
+    match report.verdict {
+        Verdict::Clean => printed,
+        Verdict::NotExamined => {
+            bail!("the audit is incomplete, because something was not examined")
         }
+        Verdict::Leak => bail!("secrets were found outside the enclave's secret memory"),
     }
 }
 
@@ -49,7 +38,7 @@ impl Report {
     pub fn take(deployment: &Deployment) -> Result<Self> {
         // The store is closed before its files are read, which would release SQLite's locks.
         let needles = secrets(Vault::open(deployment)?)?.build();
-        let dir = &deployment.paths.0;
+        let dir = &deployment.paths.dir;
         let mut processes = Vec::new();
         for server in registry::running(dir).context("cannot tell which servers are running")? {
             for (name, pid) in [

@@ -1,0 +1,29 @@
+//! `audit`.
+
+mod log;
+mod memory;
+
+use anyhow::Result;
+
+use crate::deployment::Deployment;
+use crate::output::Format;
+pub use memory::Report;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Search the running server's memory and the deployment's files for its real keys
+    ///
+    /// It succeeds only if everything was read and nothing was found. Reading an enclave takes root.
+    Memory(Format),
+    /// Show what the owner has done, and check that the record is whole
+    Log(log::Args),
+}
+
+impl Command {
+    pub fn run(self, deployment: &Deployment) -> Result<()> {
+        match self {
+            Self::Memory(format) => memory::run(deployment, format),
+            Self::Log(args) => args.run(deployment),
+        }
+    }
+}
