@@ -58,9 +58,9 @@ pub enum Dialect {
     Open5gs,
     /// Links are arrays.
     Free5gc,
-    /// Links are objects.
-    Oai,
     /// Links are objects, under the key `5G_AKA` too.
+    Oai,
+    /// The same, and a successful `authResult` is `true`, as OAI 1.x wants it.
     OaiLegacy,
 }
 

@@ -132,7 +132,9 @@ impl Call<'_> {
             None | Some("3GPP_ACCESS") => false,
             Some("NON_3GPP_ACCESS") => true,
             Some(_) => {
-                return Err(Kind::BadField.with("accessType must be 3GPP_ACCESS or NON_3GPP_ACCESS"));
+                return Err(
+                    Kind::BadField.with("accessType must be 3GPP_ACCESS or NON_3GPP_ACCESS")
+                );
             }
         };
         self.derive(

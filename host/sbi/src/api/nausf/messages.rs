@@ -121,7 +121,7 @@ impl Serialize for Links<'_> {
             Dialect::Free5gc => links.serialize_entry(self.relation, &[&link])?,
             _ => links.serialize_entry(self.relation, &link)?,
         }
-        if self.dialect == Dialect::OaiLegacy && self.relation == "5g-aka" {
+        if matches!(self.dialect, Dialect::Oai | Dialect::OaiLegacy) && self.relation == "5g-aka" {
             links.serialize_entry("5G_AKA", &link)?;
         }
         links.end()

@@ -15,6 +15,7 @@ use super::json::{self, HAL, Hex, JSON, Response};
 use super::route::AUTHENTICATIONS;
 use crate::enclave::{Enclave, Replied};
 use crate::failure::{Failure, Kind};
+use crate::settings::Dialect;
 use crate::state::{ContextId, EapExchange, Entry, Pending};
 use crate::vectors::{ResyncInfo, VectorRequest};
 use messages::{AuthData, Conclusion, DeregistrationInfo, Links, UeAuthenticationCtx};
@@ -135,6 +136,13 @@ impl Call<'_> {
             _ if res_star.is_none() => self.fail(Method::FiveGAka, Kind::NoResponse.into()),
             _ => self.fail(Method::FiveGAka, Kind::WrongResponse.into()),
         };
+        // OAI's AMF 1.x parses `authResult` as a boolean and then ignores it. A failure keeps the
+        // standard string, which that AMF cannot parse and so rejects.
+        if self.dialect() == Dialect::OaiLegacy && conclusion.supi.is_some() {
+            let mut legacy = serde_json::json!(conclusion);
+            legacy["authResult"] = true.into();
+            return Ok(json::respond(StatusCode::OK, JSON, &legacy));
+        }
         Ok(json::respond(StatusCode::OK, JSON, &conclusion))
     }
 
