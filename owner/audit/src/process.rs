@@ -15,6 +15,8 @@ struct Mapping {
     secret: bool,
     /// Whether any page of it is in memory or in swap.
     used: bool,
+    /// Whether its pages are the kernel's own, such as its clock, and not the process's memory.
+    kernels: bool,
 }
 
 /// Examines the process `pid`, whose job is `name`.
@@ -52,6 +54,7 @@ fn read(pid: u32, scanner: &mut Scanner<'_>) -> io::Result<u64> {
         mut addresses,
         secret,
         used,
+        ..
     } in mappings
     {
         while (used || secret) && !addresses.is_empty() {
@@ -89,18 +92,19 @@ fn mappings(smaps: &str) -> Vec<Mapping> {
             .split_once('-')
             .and_then(|(a, b)| address(a).zip(address(b)))
         {
-            let secret = words.nth(4) == Some("/secretmem");
+            let name = words.nth(4).unwrap_or("");
             mappings.push(Mapping {
                 addresses: start..end,
-                secret,
+                secret: name == "/secretmem",
                 used: false,
+                kernels: name.starts_with("[vvar"),
             });
         } else if let ("Rss:" | "Swap:", Some(mapping)) = (first, mappings.last_mut()) {
             mapping.used |= words.next() != Some("0");
         } else if let ("VmFlags:", Some(mapping)) = (first, mappings.last_mut()) {
-            // Pages of the kernel's own, such as its clock, are not the process's memory.
-            mapping.used &= !words.any(|flag| flag == "pf");
+            mapping.kernels |= words.any(|flag| flag == "pf");
         }
     }
+    mappings.retain(|mapping| !mapping.kernels);
     mappings
 }
