@@ -49,8 +49,7 @@ class Open5gs(Core):
         self.start("udm")
 
     def corekeep_arguments(self) -> list[str]:
-        scp = ["--scp", plan.url("scp")] if self.via_scp else []
-        return [*super().corekeep_arguments(), *scp]
+        return ["--scp", plan.url("scp")] if self.via_scp else super().corekeep_arguments()
 
     def _launch(self, name: str) -> Daemon:
         settings = {
