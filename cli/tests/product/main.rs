@@ -3,3 +3,6 @@
 mod support;
 
 mod authentication;
+mod crashes;
+mod custody;
+mod daily;
