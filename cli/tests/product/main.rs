@@ -2,7 +2,25 @@
 
 mod support;
 
+mod access;
+mod addresses;
+mod amf_keys;
 mod authentication;
+mod changes;
 mod crashes;
 mod custody;
 mod daily;
+mod eap;
+mod home_keys;
+mod hostile_store;
+mod limits;
+mod monitoring;
+mod nrf;
+mod recovery;
+mod refusals;
+mod resynchronisation;
+mod roles;
+mod setup;
+mod stock_udm;
+mod subscribers;
+mod trials;

@@ -8,7 +8,7 @@ use corekeep_aka::{HomePublicKey, Profile, Subscriber};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{HOME, Run, Server, corekeep, csv, run, unhex};
+use super::{HOME, PATIENCE, Run, Server, corekeep, csv, run, unhex};
 
 /// It is deleted when dropped.
 pub struct Deployment {
@@ -98,6 +98,28 @@ impl Deployment {
         fs::write(path, config.to_string()).unwrap();
     }
 
+    /// Changes the `[policy]` table, and signs it.
+    #[track_caller]
+    pub fn apply(&self, policy: &str) {
+        self.configure(&format!("[policy]\n{policy}"));
+        self.run(&["policy", "apply"]).ok();
+    }
+
+    /// The SUPIs that `subscriber list` prints.
+    #[track_caller]
+    pub fn supis(&self) -> Vec<String> {
+        let rows = self.json(&["subscriber", "list"]);
+        let supi = |row: &Value| row["supi"].as_str().unwrap().to_owned();
+        rows.as_array().unwrap().iter().map(supi).collect()
+    }
+
+    /// `records.db` or `sqns.db`, opened as a hostile host would.
+    pub fn database(&self, name: &str) -> rusqlite::Connection {
+        let database = rusqlite::Connection::open(self.dir.join("store").join(name)).unwrap();
+        database.busy_timeout(PATIENCE).unwrap();
+        database
+    }
+
     /// A temporary directory outside the deployment's.
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
@@ -122,6 +144,12 @@ impl Deployment {
         let server = Server::start(self.serve_command(arguments), &self.dir);
         server.wait_ready();
         server
+    }
+
+    /// Runs a `serve` that is expected to end by itself.
+    #[track_caller]
+    pub fn try_serve(&self, arguments: &[&str]) -> Run {
+        run(&mut self.serve_command(arguments), "")
     }
 
     /// The command that [`serve_with`](Self::serve_with) starts.

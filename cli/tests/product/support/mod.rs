@@ -6,6 +6,7 @@ mod caller;
 mod cards;
 mod command;
 mod deployment;
+mod mock;
 mod phone;
 mod server;
 
@@ -13,8 +14,9 @@ use std::time::{Duration, Instant};
 
 pub use caller::{Caller, Reply, runtime};
 pub use cards::{cards, csv, eap_card, tuak_card};
-pub use command::{Run, corekeep, run};
+pub use command::{Reaped, Run, corekeep, run};
 pub use deployment::Deployment;
+pub use mock::{Act, Mock, Seen};
 pub use phone::{AUTHENTICATIONS, Answer, Challenge, Phone};
 pub use server::Server;
 
@@ -50,4 +52,10 @@ pub fn hex(bytes: &[u8]) -> String {
 
 pub fn unhex(text: &str) -> Vec<u8> {
     base16ct::mixed::decode_vec(text).expect("hex")
+}
+
+/// Text that ends in a hex digit, with another in its place.
+pub fn with_last_digit_changed(text: &str) -> String {
+    let (rest, last) = text.split_at(text.len() - 1);
+    format!("{rest}{}", if last == "0" { "1" } else { "0" })
 }

@@ -53,7 +53,7 @@ impl Phone {
     }
 
     pub fn concealing(mut self, key: &HomePublicKey) -> Self {
-        self.naming = Naming::Suci(Some(key.clone()));
+        self.naming = Naming::Suci(Some(*key));
         self
     }
 
