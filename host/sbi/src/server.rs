@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use corekeep_admin::{EnclaveStatus, Metrics, Monitored, Status};
@@ -223,13 +223,20 @@ impl Server {
     }
 
     /// The challenges that have not expired.
-    pub(crate) fn pending(&self) -> std::sync::MutexGuard<'_, PendingTable> {
+    pub(crate) fn pending(&self) -> MutexGuard<'_, PendingTable> {
         let mut pending = lock(&self.pending);
         match pending.expire(Instant::now()) {
             0 => {}
             expired => self.metrics.expired(expired),
         }
         pending
+    }
+
+    /// The same, unless there are `limits.pending` of them.
+    pub(crate) fn room_for_a_challenge(&self) -> Result<MutexGuard<'_, PendingTable>, Failure> {
+        Some(self.pending())
+            .filter(|pending| pending.len() < self.settings.limits.pending)
+            .ok_or(Kind::TooManyPending.into())
     }
 
     pub(crate) fn record(&self, operation: &'static str, failure: &Failure) {

@@ -45,9 +45,8 @@ impl Call<'_> {
         let info: AuthenticationInfo = json::parse(&self.body)?;
         let request = info.check()?;
         let enclave = server.enclave()?;
-        if server.pending().len() >= server.settings.limits.pending {
-            return Err(Kind::TooManyPending.into());
-        }
+        // Asked now to spare the work, and again below, since a burst passes here together.
+        drop(server.room_for_a_challenge()?);
         let eap_id = rand::random();
         let replied = server.challenge(&enclave, &request, eap_id).await?;
         let Reply::Challenge(challenge) = replied.read()? else {
@@ -87,7 +86,9 @@ impl Call<'_> {
             network: request.network.into(),
             eap,
         };
-        let (serial, token) = server.pending().insert(pending, Instant::now());
+        let (serial, token) = server
+            .room_for_a_challenge()?
+            .insert(pending, Instant::now());
         let (replica, worker, boot) = (server.peers.replica, challenge.worker, enclave.boot);
         let id = ContextId {
             replica,
