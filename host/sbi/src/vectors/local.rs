@@ -6,6 +6,7 @@ use std::time::Instant;
 use corekeep_aka::Sqn;
 use corekeep_store::{Draw, Drawn, Resync, StoreError};
 use corekeep_wire::auth::{Call, Challenge, Delivery, Index, Reply, SealedCard};
+use corekeep_wire::seal::MAX_SEALED_LEN;
 
 use super::{ResyncInfo, VectorRequest};
 use crate::Server;
@@ -100,10 +101,7 @@ impl Server {
             Drawn::Unknown => return Err(Kind::UnknownSubscriber.into()),
             Drawn::Exhausted => return Err(Kind::SqnExhausted.into()),
         };
-        let card = SealedCard {
-            index,
-            record: &record,
-        };
+        let card = sealed_card(index, &record)?;
         let replied = enclave
             .call(&Call::Challenge {
                 card,
@@ -133,13 +131,7 @@ impl Server {
             .await
             .map_err(|error| self.store_failed(error))?;
         let record = card.ok_or(Kind::UnknownSubscriber)?.record;
-        let (card, ResyncInfo { rand, auts }) = (
-            SealedCard {
-                index,
-                record: &record,
-            },
-            info,
-        );
+        let (card, ResyncInfo { rand, auts }) = (sealed_card(index, &record)?, info);
         let Reply::CardSqn(sqn) = enclave
             .call(&Call::Resync { card, rand, auts })
             .await?
@@ -161,6 +153,15 @@ impl Server {
         }
         error.into()
     }
+}
+
+/// A record too long for a call is the store's fault, and must not be blamed on the caller.
+fn sealed_card(index: Index, record: &[u8]) -> Result<SealedCard<'_>, Failure> {
+    if record.len() > MAX_SEALED_LEN {
+        let reason = "the subscriber's record is too long to be genuine; import the card again";
+        return Err(Kind::DamagedRecord.with(reason));
+    }
+    Ok(SealedCard { index, record })
 }
 
 fn explain(failure: Failure, request: &VectorRequest<'_>, enclave: &Enclave) -> Failure {
