@@ -252,6 +252,11 @@ impl Settings {
                 ));
             }
         }
+        if self.oauth2.issuer.is_some() && self.oauth2.nrf_key.is_none() {
+            return Err(
+                "oauth2.issuer is set, but no token is checked until oauth2.nrf_key is too".into(),
+            );
+        }
         let protected = self.tls.certificate.is_some() || self.oauth2.nrf_key.is_some();
         let listen = self.sbi.listen;
         if !listen.ip().to_canonical().is_loopback() && !protected && !self.sbi.allow_unprotected {
