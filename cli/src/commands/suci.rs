@@ -171,7 +171,7 @@ fn read_chunk(input: &mut BufReader<impl Read>) -> std::io::Result<Vec<u8>> {
             }
             chunk.push(b'\n');
         }
-        if len == 0 || input.buffer().is_empty() {
+        if len == 0 || !input.buffer().contains(&b'\n') {
             break;
         }
     }
