@@ -35,8 +35,8 @@ use memory::Region;
 const HEAP_LEN: usize = 320 * 1024;
 /// Each worker's stack.
 const STACK_LEN: usize = 160 * 1024;
-/// How much of the stack is wiped after each frame.
-const SCRUB_LEN: usize = 112 * 1024;
+/// How much of the stack is wiped after each frame. No service may reach deeper.
+pub const SCRUB_LEN: usize = 112 * 1024;
 
 /// Runs `S` on standard input and output until the host hangs up, then exits.
 ///
