@@ -1,0 +1,1 @@
+"""Deployments, servers and phones for tests of the whole program."""
