@@ -2,16 +2,20 @@
 //! the next commit.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use corekeep_wire::auth::Index;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::backend::Backend;
 use crate::{Card, Database, Draw, Drawn, KeyUsage, Location, Result, StoreError, StoredPolicy};
 
 /// The most requests that wait. More are refused as [`StoreError::Busy`].
 const MAX_WAITING: usize = 65_536;
 /// The most requests in one commit.
 const MAX_BATCH: usize = 1024;
+/// The least time from a failed attempt to connect until the next.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A result, and the version of the policy when it was read.
 #[derive(Debug)]
@@ -40,15 +44,23 @@ pub struct Store {
 /// A connection that is made anew after every failure.
 struct Connection {
     location: Location,
-    database: Option<Box<dyn Database>>,
+    database: Option<Box<dyn Backend>>,
+    next_attempt: Instant,
 }
 
 impl Store {
     /// Connects, and starts the task that runs batches. `committed` is told the size of each.
     pub fn start(location: Location, committed: Arc<dyn Fn(usize) + Send + Sync>) -> Result<Self> {
-        let database = Some(location.open()?);
+        // A back end may have a runtime of its own, which cannot run inside the caller's.
+        let opened = std::thread::scope(|scope| scope.spawn(|| location.open_backend()).join());
+        let database = opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let connection = Connection {
+            location,
+            database: Some(database),
+            next_attempt: Instant::now(),
+        };
         let (jobs, queue) = mpsc::channel(MAX_WAITING);
-        tokio::spawn(run(Connection { location, database }, queue, committed));
+        tokio::spawn(run(connection, queue, committed));
         Ok(Self { jobs })
     }
 
@@ -157,29 +169,40 @@ async fn run(
 impl Connection {
     fn run(&mut self, draws: &[Draw], errands: Vec<Errand>) -> Result<(u64, Vec<Drawn>)> {
         // One attempt for the whole batch, so that an absent database costs one wait.
-        let database = self
-            .database
-            .take()
-            .map_or_else(|| self.location.open(), Ok);
-        let mut database = match database {
-            Ok(database) => database,
-            Err(error) => {
-                errands
-                    .into_iter()
-                    .for_each(|errand| drop(errand(Err(error.clone()))));
-                return Err(error);
-            }
-        };
-        let drawn = if draws.is_empty() {
-            Ok((0, Vec::new()))
-        } else {
-            database.draw(draws)
-        };
-        let mut healthy = drawn.is_ok();
+        let drawn = self.take().and_then(|mut database| {
+            let drawn = if draws.is_empty() {
+                database.standing()?.admit()?;
+                (0, Vec::new())
+            } else {
+                database.draw(draws)?
+            };
+            self.database = Some(database);
+            Ok(drawn)
+        });
+        let mut failure = drawn.as_ref().err().cloned();
         for errand in errands {
-            healthy &= errand(Ok(database.as_mut())).is_ok();
+            match (&mut self.database, &failure) {
+                (_, Some(error)) => drop(errand(Err(error.clone()))),
+                (Some(database), None) => failure = errand(Ok(database.as_mut())).err(),
+                (None, None) => {}
+            }
         }
-        self.database = healthy.then_some(database);
+        if failure.is_some() {
+            self.database = None;
+        }
         drawn
+    }
+
+    /// The connection, or a new one if it failed or the database closed it while it was idle.
+    fn take(&mut self) -> Result<Box<dyn Backend>> {
+        if let Some(mut database) = self.database.take()
+            && database.is_connected()
+        {
+            return Ok(database);
+        }
+        std::thread::sleep(self.next_attempt.saturating_duration_since(Instant::now()));
+        self.location
+            .open_backend()
+            .inspect_err(|_| self.next_attempt = Instant::now() + RECONNECT_PAUSE)
     }
 }

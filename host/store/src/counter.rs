@@ -82,3 +82,14 @@ impl Counter {
         })
     }
 }
+
+/// A counter is filed under half of its index, which keeps the table small. Two cards that
+/// collide would share a counter, and each would still see only rising SQNs.
+pub(crate) fn slot(index: Index) -> i64 {
+    index.prefix().cast_signed()
+}
+
+/// An SQN as a column holds it.
+pub(crate) fn integer(sqn: Sqn) -> i64 {
+    sqn.to_u64().cast_signed()
+}

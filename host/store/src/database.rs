@@ -48,10 +48,14 @@ pub struct LogEntry {
 }
 
 /// One connection to a store.
+///
+/// Its calls block, so asynchronous code must use [`Store`](crate::Store) instead. After a call
+/// fails in a transaction, the transaction is good only for rolling back.
 pub trait Database: Send {
     /// Advances each card's SQN, in order, with one durable commit for all of them.
     ///
-    /// Also gives the version of the policy, which is no older than the records.
+    /// Also gives the version of the policy, which is no older than the records. It cannot be part
+    /// of a [`Transaction`].
     fn draw(&mut self, draws: &[Draw]) -> Result<(u64, Vec<Drawn>)>;
 
     /// The cards at these indexes.

@@ -6,21 +6,26 @@
 
 #![forbid(unsafe_code)]
 
+mod backend;
 mod batcher;
 mod counter;
 mod database;
 mod location;
+mod postgres;
+mod relocate;
 mod sqlite;
 
 pub use batcher::{Store, Versioned};
 pub use counter::{CommittedSqn, Draw, Drawn, Resync};
 pub use database::{Card, Database, KeyUsage, LogEntry, StoredPolicy, Transaction};
 pub use location::Location;
+pub use postgres::{PostgresUrl, TemporarySchema};
+pub use relocate::{Copied, Relocation};
 
 /// Why the store failed. No message holds a password, an identity or a key.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
-    /// The URL names no kind of store.
+    /// The URL, or a file that it names, cannot be used.
     #[error("{0}")]
     Url(String),
     /// There is no store there.
@@ -39,6 +44,9 @@ pub enum StoreError {
         /// Ours.
         known: u32,
     },
+    /// A move has taken the store out of use, or stands in the way of another.
+    #[error("{0}")]
+    Fenced(String),
     /// More is waiting than the store takes, or another writer held it for too long.
     #[error("the store is busy")]
     Busy,

@@ -40,7 +40,7 @@ pub(super) const RECORDS: Layout = Layout {
     busy_wait: Duration::from_secs(60),
 };
 
-/// Written only by servers. Each authentication dirties a random page, so pages are small.
+/// Written only by servers and by a move. Each authentication dirties a random page, so pages are small.
 pub(super) const SQNS: Layout = Layout {
     name: "sqns.db",
     application_id: u32::from_be_bytes(*b"CkSq"),
@@ -49,7 +49,12 @@ pub(super) const SQNS: Layout = Layout {
              ) STRICT;
              CREATE TABLE key_usage (
                  id INTEGER PRIMARY KEY, count INTEGER NOT NULL, last_used INTEGER NOT NULL
-             ) STRICT;",
+             ) STRICT;
+             CREATE TABLE standing (
+                 phase INTEGER NOT NULL, move INTEGER NOT NULL,
+                 deployment TEXT NOT NULL, destination TEXT NOT NULL
+             ) STRICT;
+             INSERT INTO standing VALUES (0, 0, '', '');",
     page_size: 1024,
     checkpoint_pages: 16_000,
     cache_kib: 40 * 1024,

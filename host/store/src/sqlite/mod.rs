@@ -4,6 +4,7 @@
 //! an import of any size never holds up an authentication.
 
 mod files;
+mod moving;
 
 use std::path::Path;
 
@@ -12,7 +13,8 @@ use corekeep_wire::auth::Index;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, TransactionBehavior, params};
 
-use crate::counter::Counter;
+use crate::backend::Backend;
+use crate::counter::{Counter, integer, slot};
 use crate::{
     Card, CommittedSqn, Database, Draw, Drawn, KeyUsage, LogEntry, Result, StoreError, StoredPolicy,
 };
@@ -49,6 +51,7 @@ impl Database for Sqlite {
         let transaction = self
             .sqns
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        moving::standing(&transaction)?.admit()?;
         let mut select = transaction.prepare_cached(SELECT_COUNTER)?;
         let mut update = transaction
             .prepare_cached("UPDATE counters SET sqn = ?2, floor_seen = ?3 WHERE slot = ?1")?;
@@ -140,17 +143,10 @@ impl Database for Sqlite {
     }
 
     fn add_key_usage(&mut self, usage: &[KeyUsage]) -> Result<()> {
-        let transaction = self
-            .sqns
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for key in usage {
-            transaction.execute(
-                "INSERT INTO key_usage VALUES (?1, ?2, ?3)
-                 ON CONFLICT DO UPDATE SET count = count + ?2, last_used = max(last_used, ?3)",
-                params![key.id, key.count.cast_signed(), key.last_used.cast_signed()],
-            )?;
-        }
-        Ok(transaction.commit()?)
+        self.write_sqns(|sqns| {
+            moving::standing(sqns)?.admit()?;
+            add_key_usage(sqns, usage)
+        })
     }
 
     fn key_usage(&mut self) -> Result<Vec<KeyUsage>> {
@@ -230,14 +226,14 @@ impl Database for Sqlite {
     }
 
     fn begin(&mut self, write: bool) -> Result<()> {
-        // A deferred transaction takes its snapshot at its first read.
-        let begin = if write { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        self.records.prepare_cached(begin)?.execute([])?;
-        if let Err(error) = self.policy_version() {
-            let _ = self.end(false);
-            return Err(error);
+        if write {
+            self.lock()
+                .and_then(|standing| standing.admit().inspect_err(|_| drop(self.end(false))))
+        } else {
+            self.records.prepare_cached("BEGIN")?.execute([])?;
+            // A deferred transaction takes its snapshot at its first read.
+            (self.policy_version().map(drop)).inspect_err(|_| drop(self.end(false)))
         }
-        Ok(())
     }
 
     fn end(&mut self, commit: bool) -> Result<()> {
@@ -248,14 +244,15 @@ impl Database for Sqlite {
     }
 }
 
-/// A counter is filed under half of its index, which keeps the table small. Two cards that
-/// collide would share a counter, and each would still see only rising SQNs.
-fn slot(index: Index) -> i64 {
-    index.prefix().cast_signed()
-}
-
-fn integer(sqn: Sqn) -> i64 {
-    sqn.to_u64().cast_signed()
+fn add_key_usage(sqns: &Connection, usage: &[KeyUsage]) -> Result<()> {
+    for key in usage {
+        sqns.execute(
+            "INSERT INTO key_usage VALUES (?1, ?2, ?3)
+             ON CONFLICT DO UPDATE SET count = count + ?2, last_used = max(last_used, ?3)",
+            params![key.id, key.count.cast_signed(), key.last_used.cast_signed()],
+        )?;
+    }
+    Ok(())
 }
 
 fn unsigned(row: &Row, column: usize) -> rusqlite::Result<u64> {
