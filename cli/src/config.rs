@@ -241,7 +241,7 @@ impl From<&Terms> for PolicySettings {
 }
 
 /// UTF-8, or the UTF-16 that Windows editors write, with or without a byte-order mark.
-fn decode(bytes: &[u8]) -> Result<String> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16(
             &bytes

@@ -77,6 +77,9 @@ enum Command {
     Backup(commands::backup::Args),
     /// Put a backup in place of the store's contents
     Restore(commands::restore::Args),
+    /// Manage where sealed records are kept
+    #[command(subcommand)]
+    Store(commands::store::Command),
     /// Change the master key, while servers keep serving
     Rotate(commands::rotate::Args),
     /// Set, change or remove the passphrase of owner.key
@@ -120,6 +123,7 @@ impl Cli {
             Command::Verify(args) => args.run(&deployment()?),
             Command::Backup(args) => args.run(&deployment()?),
             Command::Restore(args) => args.run(paths),
+            Command::Store(command) => command.run(&deployment()?),
             Command::Rotate(args) => args.run(&deployment()?),
             Command::Passphrase(args) => args.run(&deployment()?),
             Command::Ue(args) => args.run(),

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use anyhow::{Context, Result, ensure};
 use corekeep_aka::Plmn;
 use corekeep_custody::{Owner, durable};
-use corekeep_store::StoredPolicy;
+use corekeep_store::{Location, StoredPolicy};
 use corekeep_wire::auth::Rules;
 use serde_json::json;
 
@@ -27,7 +27,7 @@ pub struct Args {
     /// Another network in which subscribers may authenticate, or "*" for any
     #[arg(long, value_name = "MCC-MNC")]
     serving_plmn: Vec<String>,
-    /// Where sealed records are kept
+    /// Where sealed records are kept: sqlite:DIRECTORY or postgres://USER@HOST/DATABASE
     #[arg(long, default_value = DEFAULT_STORE, value_name = "URL")]
     store: String,
     /// Allow what enclaves otherwise refuse
@@ -74,12 +74,7 @@ pub fn create(paths: Paths, store: &str, policy: &PolicySettings) -> Result<Depl
             file.display()
         );
     }
-    ensure!(
-        location
-            .directory()
-            .is_none_or(|store| !paths.dir.starts_with(store)),
-        "the store needs a directory of its own, because the network-facing process can read all of it"
-    );
+    check_store(&paths, &location)?;
     (DirBuilder::new()
         .recursive(true)
         .mode(0o700)
@@ -107,4 +102,15 @@ pub fn create(paths: Paths, store: &str, policy: &PolicySettings) -> Result<Depl
         .and_then(|()| durable::sync_parent(&paths.dir)))
     .with_context(|| format!("cannot write {}", paths.config().display()))?;
     Ok(deployment)
+}
+
+/// Refuses a store whose directory would hold `owner.key`.
+pub fn check_store(paths: &Paths, location: &Location) -> Result<()> {
+    ensure!(
+        location
+            .directory()
+            .is_none_or(|store| !paths.dir.starts_with(store)),
+        "the store needs a directory of its own, because the network-facing process can read all of it"
+    );
+    Ok(())
 }

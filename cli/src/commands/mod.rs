@@ -11,6 +11,7 @@ pub mod policy;
 pub mod restore;
 pub mod rotate;
 pub mod serve;
+pub mod store;
 pub mod subscriber;
 pub mod suci;
 pub mod ue;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use corekeep_store::Draw;
+use corekeep_store::{Draw, TemporarySchema};
 use indicatif::ProgressBar;
 use tokio::runtime::Runtime;
 
@@ -48,6 +48,9 @@ pub struct Args {
     /// Where to put the temporary stores. It should be on a real disk
     #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
     scratch: PathBuf,
+    /// Also measure a deployment in a temporary schema of this PostgreSQL database. Files in the URL need absolute paths
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
     #[command(flatten)]
     format: Format,
 }
@@ -68,13 +71,22 @@ impl Args {
         {
             output::warn("--scratch is in memory, so syncing costs nothing");
         }
-        let (small, large) = (self.crowd(self.subscribers)?, self.crowd(self.large)?);
+        let schema =
+            (self.store.as_deref().map(TemporarySchema::new).transpose()).context("--store")?;
+        let shared = (schema.as_ref())
+            .map(|schema| self.crowd(schema.url(), self.subscribers))
+            .transpose()?;
+        let small = self.crowd(init::DEFAULT_STORE, self.subscribers)?;
+        let large = self.crowd(init::DEFAULT_STORE, self.large)?;
         let candidate =
             |server: Running, crowd| Candidate::new(server, crowd, self.concurrency.into());
         let mut protected = candidate(Running::serve(&small)?, &small);
         let mut inline = candidate(Running::unprotected(&small, false)?, &small);
         let mut threaded = candidate(Running::unprotected(&small, true)?, &small);
         let mut grown = candidate(Running::serve(&large)?, &large);
+        let mut postgres = (shared.as_ref())
+            .map(|crowd| anyhow::Ok((candidate(Running::serve(crowd)?, crowd), crowd)))
+            .transpose()?;
         let (peer, runtime) = (Peer::new()?, HostSettings::runtime(1)?);
 
         let (mut peer_us, mut alone_us, mut sync_us) = (Vec::new(), Vec::new(), Vec::new());
@@ -84,16 +96,20 @@ impl Args {
                 random(&small, self.count as usize)?,
                 random(&large, self.count as usize)?,
             );
-            let mut turns = [
-                (&mut protected, &few),
-                (&mut inline, &few),
-                (&mut threaded, &few),
-                (&mut grown, &many),
+            let mut turns = vec![
+                (&mut protected, few.clone()),
+                (&mut inline, few.clone()),
+                (&mut threaded, few),
+                (&mut grown, many),
             ];
-            turns.rotate_left(round % 4);
+            if let Some((candidate, crowd)) = &mut postgres {
+                turns.push((candidate, random(crowd, self.count as usize)?));
+            }
+            let first = round % turns.len();
+            turns.rotate_left(first);
             for (candidate, attempts) in turns {
                 peer_us.extend((0..5).map(|_| peer.time()).collect::<Result<Vec<_>>>()?);
-                candidate.measure(&runtime, attempts)?;
+                candidate.measure(&runtime, &attempts)?;
             }
             let one_by_one = Load {
                 concurrency: 1,
@@ -198,6 +214,22 @@ impl Args {
             "%",
             Some(AtMost(25.0)),
         );
+        if let Some((postgres, crowd)) = &postgres {
+            report.add(
+                "postgres_rate",
+                &format!("Rate on PostgreSQL with {} subscribers", crowd.size),
+                median(postgres.rates.clone()),
+                "/s",
+                None,
+            );
+            report.add(
+                "postgres_share",
+                "  against SQLite",
+                postgres.percent_of(&protected),
+                "%",
+                Some(AtLeast(50.0)),
+            );
+        }
         for (name, crowd, candidate) in [("small", &small, &protected), ("large", &large, &grown)] {
             candidate.report_memory(&runtime, &mut report, name, crowd.size)?;
         }
@@ -213,11 +245,11 @@ impl Args {
     }
 
     /// A deployment in which every card has authenticated before, as in a network that is in use.
-    fn crowd(&self, size: u32) -> Result<Crowd> {
-        let crowd = Crowd::create(&self.scratch, init::DEFAULT_STORE, size as usize)?;
+    fn crowd(&self, store: &str, size: u32) -> Result<Crowd> {
+        let crowd = Crowd::create(&self.scratch, store, size as usize)?;
         let (mut database, mut after) = (crowd.deployment.store()?.open()?, None);
         loop {
-            let cards = database.scan(after, 50_000)?;
+            let cards = database.scan(after, 20_000)?;
             let Some(last) = cards.last() else {
                 return Ok(crowd);
             };
