@@ -25,7 +25,7 @@ const LIFETIME: Duration = Duration::from_secs(20);
 const CLOSE_WAIT: Duration = Duration::from_secs(5);
 
 const TEXT: &str = "text/plain; charset=utf-8";
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// Answers on `listener` for ever.
 pub async fn serve(listener: TcpListener, server: Arc<impl Monitored>) -> Infallible {
@@ -79,7 +79,7 @@ async fn answer(method: &Method, path: &str, server: &impl Monitored) -> Respons
         },
         "/metrics" => (
             StatusCode::OK,
-            OPEN_METRICS,
+            PROMETHEUS,
             server.metrics().render(&server.status().await),
         ),
         "/status" => {

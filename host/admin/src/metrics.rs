@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use prometheus_client::encoding::text::encode;
+use prometheus_client::encoding::text::encode_registry;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -157,7 +157,7 @@ impl Metrics {
         self.commit_size.observe(draws as f64);
     }
 
-    /// The OpenMetrics text, with the gauges set from `status`.
+    /// The Prometheus text, with the gauges set from `status`.
     pub(crate) fn render(&self, status: &Status) -> String {
         let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         self.ready.set(status.ready.into());
@@ -176,7 +176,19 @@ impl Metrics {
             registered.set((nrf.state == "registered").into());
         }
         let mut text = String::new();
-        encode(&mut text, &self.registry).expect("writing to a string cannot fail");
-        text
+        encode_registry(&mut text, &self.registry).expect("writing to a string cannot fail");
+        to_prometheus(&text)
     }
+}
+
+/// OpenMetrics describes a counter without its `_total`, and the format that every scraper reads
+/// describes it with.
+fn to_prometheus(open_metrics: &str) -> String {
+    let counters = open_metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter"));
+    counters.fold(open_metrics.into(), |text: String, name| {
+        text.replace(&format!("# HELP {name} "), &format!("# HELP {name}_total "))
+            .replace(&format!("# TYPE {name} "), &format!("# TYPE {name}_total "))
+    })
 }
