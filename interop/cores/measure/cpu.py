@@ -21,6 +21,7 @@ WARM_UP = 200
 # Enough that each load runs for seconds, since /proc counts time in hundredths.
 LOAD_WITH_OPEN5GS = 2000
 LOAD_ALONE = 40_000
+LOAD_ONE_AT_A_TIME = 1000
 
 STOCK = "Open5GS: AUSF, UDM, UDR, MongoDB"
 ALONE = "Corekeep"
@@ -39,7 +40,9 @@ class Sample:
 def report(directory: Path, mongo: Mongo, rounds: int) -> str:
     bench = Bench(directory, mongo)
     samples: dict[str, list[Sample]] = defaultdict(list)
+    enclave_ms = []
     for _ in range(rounds):
+        enclave_ms.append(bench.enclave_ms())
         for name, sample in bench.round().items():
             samples[name].append(sample)
 
@@ -55,12 +58,14 @@ def report(directory: Path, mongo: Mongo, rounds: int) -> str:
             table.spread((sample.p99_ms for sample in own), 1),
         ]
 
-    return table.render(
+    comparison = table.render(
         f"5G-AKA with Profile A, {SUBSCRIBERS:,} subscribers, {CONCURRENCY} at a time. "
         f"Median and range of {rounds} rounds.",
         ["Servers", "Per CPU-second", "Times Open5GS", "Per second", "p50, ms", "p99, ms"],
         map(row, samples),
     )
+    lone = f"Enclave round trips of a lone authentication, ms: {table.spread(enclave_ms, 3)}"
+    return f"{comparison}\n{lone}\n"
 
 
 class Bench:
@@ -102,6 +107,14 @@ class Bench:
 
         return {STOCK: stock, ALONE: alone, WITH_EVENTS: own, WITH_EVENTS_ALL: everything}
 
+    def enclave_ms(self) -> float:
+        """The mean time that one authentication waits for the enclave, when it is the only one."""
+        with closing(self._alone) as corekeep:
+            corekeep.serve()
+            before = corekeep.enclave_seconds()
+            self._authenticate(corekeep.url, LOAD_ONE_AT_A_TIME, concurrency=1)
+            return 1000 * (corekeep.enclave_seconds() - before) / LOAD_ONE_AT_A_TIME
+
     @contextmanager
     def _open5gs(self, *names: str) -> Iterator[list[Daemon]]:
         with closing(self._core) as core:
@@ -120,12 +133,14 @@ class Bench:
         spent = (end - start for start, end in zip(before, cpu_seconds(), strict=True))
         return [Sample(count / seconds, rate, p50, p99) for seconds in spent]
 
-    def _authenticate(self, ausf: str, count: int) -> tuple[float, float, float]:
+    def _authenticate(
+        self, ausf: str, count: int, concurrency: int = CONCURRENCY
+    ) -> tuple[float, float, float]:
         output = run(
             *(installed.path("COREKEEP_BIN"), "ue", "--ausf", ausf, "--sims", self._sims),
             *("--plmn", plan.PLMN, "--hnkey-id", plan.HOME_KEY_ID, "--profile", "a"),
             *("--hnkey-public", self._home_key.public),
-            *("--count", count, "--concurrency", CONCURRENCY, "--json"),
+            *("--count", count, "--concurrency", concurrency, "--json"),
         )
         result = json.loads(output)
         if result["completed"] != count:

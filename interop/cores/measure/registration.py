@@ -14,8 +14,6 @@ PHONES = 10
 # The first phones pay for discovery and for opening connections.
 WARM_UP = 2
 
-_ENCLAVE_SECONDS = "corekeep_enclave_call_seconds_sum"
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -70,4 +68,4 @@ def _register(network: Network, sim: Sim) -> float:
 
 def _enclave_seconds(network: Network) -> float:
     stock = network.placement is Placement.STOCK
-    return 0.0 if stock else network.corekeep.metric(_ENCLAVE_SECONDS)
+    return 0.0 if stock else network.corekeep.enclave_seconds()

@@ -55,8 +55,9 @@ class Corekeep:
         self._daemon.await_port(host, _ADMIN_PORT)
         wait.until(f"{self._name} to be ready", lambda: self._admin("/readyz")[0] == 200)
 
-    def metric(self, name: str) -> float:
-        """The sum of a metric over all its labels."""
+    def enclave_seconds(self) -> float:
+        """The time spent so far on round trips to the enclave."""
+        name = "corekeep_enclave_call_seconds_sum"
         samples = (line.rpartition(" ") for line in self._admin("/metrics")[1].splitlines())
         values = [float(value) for key, _, value in samples if key.partition("{")[0] == name]
         if not values:
