@@ -1,4 +1,4 @@
-//! The short-lived children of `serve` that open `owner.key`. They need neither store nor network.
+//! The short-lived children of `serve` that open `owner.key`.
 
 use std::io::Read;
 use std::os::fd::AsFd;
@@ -10,8 +10,9 @@ use corekeep_custody::Demands;
 use corekeep_launcher::control::{Regrant, RegrantRequest, UnlockReport};
 use corekeep_wire::peer::Roles;
 
-use crate::deployment::Paths;
+use crate::deployment::{Deployment, Paths};
 use crate::output;
+use crate::vault::Vault;
 
 /// How long the enclave has for each of its two answers.
 const ENCLAVE_WAIT: Duration = Duration::from_secs(20);
@@ -24,6 +25,15 @@ pub fn unlock(paths: &Paths, roles: Roles, all_safeguards: bool) -> Result<()> {
         .policy()
         .load(&owner)?
         .context("policy.signed is missing; run \"corekeep policy apply\"")?;
+    // A replica's copy is behind if the master key was rotated on another machine.
+    let held = owner.key_ids();
+    let (owner, policy) = if policy.key_ids().iter().all(|id| held.contains(id)) {
+        (owner, policy)
+    } else {
+        let store = Deployment::open(paths.clone())?.store()?.open()?;
+        let vault = Vault::new(paths.clone(), owner, store)?;
+        (vault.owner, vault.policy)
+    };
     let mut channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     channel.set_read_timeout(Some(ENCLAVE_WAIT))?;
     // The supervisor made this channel and started what is at its other end.

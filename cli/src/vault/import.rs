@@ -1,17 +1,19 @@
 //! Puts a stream of cards into the vault, all of them or none.
 
-use std::collections::HashMap;
-
-use anyhow::{Result, bail};
-use corekeep_aka::{Sqn, Subscriber};
+use anyhow::{Context, Result, bail, ensure};
+use corekeep_aka::{Sqn, Subscriber, Supi};
+use corekeep_simfile::is_published_sample;
 use corekeep_store::Card;
-use corekeep_wire::auth::{Index, Record};
+use corekeep_wire::auth::Record;
 use serde::Serialize;
 
+use super::sorter::{Sorter, Staged};
 use super::{Change, PAGE, Vault};
+use crate::output;
 
 /// The most conflicting lines that a report lists.
 const MAX_LISTED: usize = 20;
+const SORTING: &str = "cannot sort the cards in the deployment's directory";
 
 /// A card to import.
 pub struct Incoming {
@@ -57,9 +59,6 @@ struct Import<'c, 'v> {
     change: &'c mut Change<'v>,
     options: Options,
     report: Report,
-    /// For each index, its first line and a fingerprint of its card.
-    seen: HashMap<Index, (u32, u32)>,
-    hasher: std::hash::RandomState,
 }
 
 impl Vault {
@@ -78,28 +77,15 @@ impl Vault {
         &mut self,
         action: &'static str,
         source: &str,
-        mut cards: impl Iterator<Item = Result<Incoming>>,
+        cards: impl Iterator<Item = Result<Incoming>>,
         options: Options,
         also: impl FnOnce(&mut Change<'_>) -> Result<()>,
     ) -> Result<Report> {
-        let progress =
-            crate::output::progress("Importing", cards.size_hint().1.map(|count| count as u64));
+        let sorter = Sorter::new(self.paths.dir.clone());
         let outcome = self.transact(!options.dry_run, |change| {
-            let mut import = Import {
-                change,
-                options,
-                report: Report::default(),
-                seen: HashMap::new(),
-                hasher: Default::default(),
-            };
-            loop {
-                let page = cards.by_ref().take(PAGE).collect::<Result<Vec<_>>>()?;
-                if page.is_empty() {
-                    break;
-                }
-                progress.inc(page.len() as u64);
-                import.page(page)?;
-            }
+            let mut import = Import { change, options, report: Report::default() };
+            let (sorter, count) = import.stage(cards, sorter)?;
+            import.store(sorter, count)?;
             let report = import.report;
             let Report { added, updated, replaced, unchanged, .. } = report;
             if report.conflicting > 0 {
@@ -120,58 +106,52 @@ impl Vault {
 }
 
 impl Import<'_, '_> {
-    fn page(&mut self, page: Vec<Incoming>) -> Result<()> {
-        // The place in `page` of each card's first line.
-        let mut places = HashMap::with_capacity(page.len());
-        let mut unique: Vec<(Index, Incoming, bool)> = Vec::with_capacity(page.len());
-        for incoming in page {
-            let index = self.change.keys.index(&incoming.subscriber.supi);
-            let repeated = self.admit(index, &incoming)?;
-            match places.get(&index) {
-                Some(&place) => {
-                    let (_, first, _): &mut (_, Incoming, _) = &mut unique[place];
-                    first.sqn = first.sqn.max(incoming.sqn);
-                }
-                None => {
-                    places.insert(index, unique.len());
-                    unique.push((index, incoming, repeated));
-                }
-            }
+    /// Checks and seals every line. Gives their number too.
+    fn stage(
+        &mut self,
+        cards: impl Iterator<Item = Result<Incoming>>,
+        mut sorter: Sorter,
+    ) -> Result<(Sorter, u64)> {
+        let (progress, mut count) = (
+            output::progress("Reading", cards.size_hint().1.map(|count| count as u64)),
+            0,
+        );
+        for incoming in progress.wrap_iter(cards) {
+            let Incoming {
+                line,
+                subscriber,
+                sqn,
+            } = self.admit(incoming?)?;
+            self.report.sample_keys += u64::from(is_published_sample(subscriber.credentials.k()));
+            let index = self.change.keys.index(&subscriber.supi);
+            let record = self.change.keys.seal(
+                index,
+                &Record {
+                    subscriber,
+                    suspended: false,
+                },
+            );
+            sorter
+                .push(Staged {
+                    index,
+                    line,
+                    floor: sqn.unwrap_or_default(),
+                    record,
+                })
+                .context(SORTING)?;
+            count += 1;
         }
-        let indexes: Vec<_> = unique.iter().map(|(index, ..)| *index).collect();
-        let stored = self.change.store.cards(&indexes)?;
-        let mut writes = Vec::with_capacity(unique.len());
-        for ((index, incoming, repeated), stored) in unique.into_iter().zip(stored) {
-            let floor = incoming.sqn.unwrap_or_default();
-            writes.extend(match stored {
-                Some(card) if repeated => (floor > card.floor).then_some(Card { floor, ..card }),
-                None if repeated => None,
-                stored => self.merge(index, incoming, stored),
-            });
-        }
-        if !self.options.dry_run {
-            self.change.store.put(&writes)?;
-        }
-        Ok(())
+        Ok((sorter, count))
     }
 
-    /// Checks a line against the policy and the lines before it. Says whether it is a repeat.
-    fn admit(&mut self, index: Index, incoming: &Incoming) -> Result<bool> {
-        use std::hash::BuildHasher;
-        let Incoming {
-            line,
-            subscriber:
-                Subscriber {
-                    supi,
-                    method,
-                    credentials,
-                    amf,
-                },
-            sqn,
-        } = incoming;
-        let terms = &self.change.rules.terms;
+    fn admit(&self, incoming: Incoming) -> Result<Incoming> {
+        let (terms, supi, line) = (
+            &self.change.rules.terms,
+            &incoming.subscriber.supi,
+            incoming.line,
+        );
         let place = |column| {
-            if *line == 0 {
+            if line == 0 {
                 String::new()
             } else {
                 format!("line {line}, column {column}: ")
@@ -179,8 +159,7 @@ impl Import<'_, '_> {
         };
         if !terms.is_home(supi) {
             let homes: Vec<_> = terms.home.iter().map(ToString::to_string).collect();
-            let restored =
-                |zeros| corekeep_aka::Supi::from_imsi(&format!("{zeros}{}", supi.bare()));
+            let restored = |zeros| Supi::from_imsi(&format!("{zeros}{}", supi.bare()));
             let lost_zeros = ["0", "00"]
                 .into_iter()
                 .any(|zeros| restored(zeros).is_ok_and(|supi| terms.is_home(&supi)));
@@ -198,78 +177,102 @@ impl Import<'_, '_> {
                 homes.join(", ")
             );
         }
-        if sqn.is_some_and(|sqn| sqn.next().is_none()) {
+        if incoming.sqn.is_some_and(|sqn| sqn.next().is_none()) {
             bail!(
                 "{}the SQN is the last possible one, so the card could never authenticate",
                 place("sqn")
             );
         }
-        #[allow(
-            clippy::cast_possible_truncation,
-            reason = "any 32 bits of a keyed hash will do"
-        )]
-        let fingerprint =
-            self.hasher
-                .hash_one((credentials.k(), credentials.operator_key(), method, amf))
-                as u32;
-        let entry = (u32::try_from(*line).unwrap_or(u32::MAX), fingerprint);
-        match self.seen.get(&index) {
-            None => {
-                self.seen.insert(index, entry);
-                self.report.sample_keys +=
-                    u64::from(corekeep_simfile::is_published_sample(credentials.k()));
-                Ok(false)
-            }
-            Some((_, first)) if *first == fingerprint => {
-                self.report.repeated += 1;
-                Ok(true)
-            }
-            Some((first, _)) => bail!(
-                "line {line} repeats the subscriber of line {first} with other keys or settings; remove the wrong one"
-            ),
-        }
+        Ok(incoming)
     }
 
-    /// What to write for a card's first line, if anything.
-    fn merge(&mut self, index: Index, incoming: Incoming, stored: Option<Card>) -> Option<Card> {
-        let floor = incoming.sqn.unwrap_or_default();
-        let mut record = Record {
-            subscriber: incoming.subscriber,
-            suspended: false,
-        };
-        match stored {
-            None => self.report.added += 1,
-            Some(card) => {
-                let old = self.change.open(&card).ok();
-                record.suspended = old.as_ref().is_some_and(|old| old.suspended);
-                match old {
-                    Some(old) if old == record && floor <= card.floor => {
-                        self.report.unchanged += 1;
-                        return None;
-                    }
-                    Some(old) if old == record => {
-                        self.report.updated += 1;
-                        return Some(Card { floor, ..card });
-                    }
-                    Some(old) if old.subscriber.credentials == record.subscriber.credentials => {
-                        self.report.updated += 1
-                    }
-                    Some(_) if !self.options.replace => {
-                        self.report.conflicting += 1;
-                        if self.report.conflicting_lines.len() < MAX_LISTED {
-                            self.report.conflicting_lines.push(incoming.line);
-                        }
-                        return None;
-                    }
-                    _ => self.report.replaced += 1,
-                }
-                self.change.revoke(&card);
+    /// Folds each subscriber's lines into one, and writes them a page at a time.
+    fn store(&mut self, sorter: Sorter, count: u64) -> Result<()> {
+        let progress = output::progress("Storing", Some(count));
+        let mut page: Vec<Staged> = Vec::new();
+        for card in progress.wrap_iter(sorter.sorted().context(SORTING)?) {
+            let card = card.context(SORTING)?;
+            if let Some(first) = page.last_mut().filter(|first| first.index == card.index) {
+                ensure!(
+                    self.open(first)? == self.open(&card)?,
+                    "line {} repeats the subscriber of line {} with other keys or settings; remove the wrong one",
+                    card.line,
+                    first.line
+                );
+                first.floor = first.floor.max(card.floor);
+                self.report.repeated += 1;
+                continue;
             }
+            if page.len() == PAGE {
+                self.write(std::mem::take(&mut page))?;
+            }
+            page.push(card);
         }
-        Some(Card {
-            index,
-            record: self.change.keys.seal(index, &record),
+        self.write(page)
+    }
+
+    fn write(&mut self, page: Vec<Staged>) -> Result<()> {
+        let indexes: Vec<_> = page.iter().map(|card| card.index).collect();
+        let mut writes = Vec::with_capacity(page.len());
+        for (new, stored) in page.into_iter().zip(self.change.store.cards(&indexes)?) {
+            writes.extend(match stored {
+                Some(stored) => self.merge(new, stored)?,
+                None => {
+                    self.report.added += 1;
+                    Some(Card {
+                        index: new.index,
+                        record: new.record,
+                        floor: new.floor,
+                    })
+                }
+            });
+        }
+        self.report.conflicting_lines.sort_unstable();
+        self.report.conflicting_lines.truncate(MAX_LISTED);
+        if !self.options.dry_run && self.report.conflicting == 0 {
+            self.change.store.put(&writes)?;
+        }
+        Ok(())
+    }
+
+    /// What to write for a subscriber that is already stored, if anything.
+    fn merge(&mut self, new: Staged, stored: Card) -> Result<Option<Card>> {
+        let (old, floor) = (self.change.open(&stored).ok(), new.floor);
+        let record = Record {
+            suspended: old.as_ref().is_some_and(|old| old.suspended),
+            ..self.open(&new)?
+        };
+        match old {
+            Some(old) if old == record && floor <= stored.floor => {
+                self.report.unchanged += 1;
+                return Ok(None);
+            }
+            Some(old) if old == record => {
+                self.report.updated += 1;
+                return Ok(Some(Card { floor, ..stored }));
+            }
+            Some(old) if old.subscriber.credentials == record.subscriber.credentials => {
+                self.report.updated += 1
+            }
+            Some(_) if !self.options.replace => {
+                self.report.conflicting += 1;
+                self.report.conflicting_lines.push(new.line);
+                return Ok(None);
+            }
+            _ => self.report.replaced += 1,
+        }
+        self.change.revoke(&stored);
+        Ok(Some(Card {
+            record: self.change.keys.seal(new.index, &record),
             floor,
-        })
+            ..stored
+        }))
+    }
+
+    fn open(&self, card: &Staged) -> Result<Record> {
+        self.change
+            .keys
+            .open(card.index, &card.record)
+            .context(SORTING)
     }
 }

@@ -3,6 +3,7 @@
 mod change;
 pub mod import;
 pub mod log;
+mod sorter;
 
 use std::fs::{File, TryLockError};
 

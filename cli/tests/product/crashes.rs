@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use corekeep_aka::Subscriber;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{
     AUTHENTICATIONS, Caller, Challenge, Deployment, PATIENCE, Phone, cards, csv, wait_until,
@@ -365,10 +365,17 @@ fn as_root_a_power_cut_loses_no_card_and_repeats_no_sqn() {
                 .unwrap()
                 .write_all(b"never synced")
                 .unwrap();
+            // The programs lose power with the disk. Left running, they would see an fsync that
+            // raced with the shutdown, which ext4 may report as a success.
+            let host = server.host();
+            server.signal(host, Signal::STOP);
+            kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
             disk.cut_power();
+            server.signal(server.supervisor(), Signal::KILL);
+            server.signal(host, Signal::KILL);
+            child.kill().unwrap();
             child.wait().unwrap().success()
         });
-        server.signal(server.supervisor(), Signal::KILL);
         drop(server);
         disk.reboot();
         writes_lost += usize::from(fs::read(&unsynced).unwrap_or_default() != b"never synced");

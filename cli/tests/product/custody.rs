@@ -8,7 +8,7 @@ use corekeep_store::{Card, Database, Location};
 use corekeep_wire::auth::MAX_REVOKED;
 use serde_json::{Value, json};
 
-use crate::support::{Deployment, Phone, cards, csv, eap_card, hex, tuak_card};
+use crate::support::{Deployment, Phone, cards, csv, eap_card, hex, tuak_card, wait_until};
 
 fn store(deployment: &Deployment) -> Box<dyn Database> {
     Location::Sqlite(deployment.dir.join("store"))
@@ -189,6 +189,31 @@ fn a_rotation_goes_on_from_each_of_its_steps() {
         (fs::read(&path).unwrap(), rows(&deployment)),
         (one_master, resealed)
     );
+}
+
+#[test]
+fn a_replica_with_its_own_directory_follows_a_rotation_and_can_restart_its_enclave() {
+    let cards = cards(17, 1);
+    let (first, second) = (Deployment::with(&cards), Deployment::empty());
+    let copy = |name: &str| fs::copy(first.dir.join(name), second.dir.join(name)).unwrap();
+    fs::create_dir_all(&second.dir).unwrap();
+    copy("owner.key");
+    copy("corekeep.toml");
+    second.configure(&format!(
+        "store = 'sqlite:{}'",
+        first.dir.join("store").display()
+    ));
+    let (server, mut phone) = (second.serve(), Phone::new(&cards[0]));
+    for step in [&["rotate", "--prepare"][..], &["rotate"]] {
+        first.run(step).ok();
+        phone.authenticate(&server.sbi);
+        copy("owner.key");
+    }
+    let enclave = server.enclave();
+    server.signal(enclave, rustix::process::Signal::KILL);
+    wait_until("the enclave is replaced", || server.enclave() != enclave);
+    server.wait_ready();
+    phone.authenticate(&server.sbi);
 }
 
 #[test]

@@ -111,10 +111,10 @@ fn deny_escapes() -> Result<(), String> {
             (libc::SYS_fchmodat2, vec![]),
         ]);
         // The x32 ABI gives every system call a second number.
-        let x32 = denied
-            .clone()
-            .into_iter()
-            .map(|(call, _)| (call | 0x4000_0000, vec![]));
+        let x32: Vec<_> = denied
+            .keys()
+            .map(|call| (call | 0x4000_0000, vec![]))
+            .collect();
         let denied = denied.into_iter().chain(x32).collect();
         let refuse = SeccompAction::Errno(libc::EACCES.unsigned_abs());
         let arch = std::env::consts::ARCH.try_into()?;
