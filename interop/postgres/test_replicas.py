@@ -79,23 +79,38 @@ def test_servers_outlive_the_database(
 ) -> None:
     cards = deployment.fill(url, 100)
     witness = Witness(cards)
+
+    def outage(servers: list[Server]) -> None:
+        issued, refused = servers[0].challenges(), witness.statuses[503]
+        load = servers[0].load(cards, 100_000, seconds=4)
+        wait.until("the load", lambda: servers[0].challenges() > issued + 1000)
+        getattr(cluster, fault)()
+        wait.until("refusals", lambda: witness.statuses[503] > refused + 1)
+        assert not any(server.is_ready() for server in servers)
+        cluster.start()
+        witness.await_more()
+        report = json.loads(load.communicate(timeout=wait.PATIENCE_SECONDS)[0])
+        assert all("503" in reason for reason in report["failures"])
+
     with replicas(deployment, 2) as servers:
         with witness.watching(servers):
-            for _ in range(2):
-                issued, refused = servers[0].challenges(), witness.statuses[503]
-                load = servers[0].load(cards, 100_000, seconds=4)
-                wait.until("the load", lambda n=issued: servers[0].challenges() > n + 1000)  # type: ignore[misc]
-                getattr(cluster, fault)()
-                wait.until("refusals", lambda n=refused: witness.statuses[503] > n + 1)  # type: ignore[misc]
-                assert not any(server.is_ready() for server in servers)
-                cluster.start()
-                witness.await_more()
-                failures = json.loads(load.communicate(timeout=wait.PATIENCE_SECONDS)[0])
-                assert all("503" in reason for reason in failures["failures"])
+            outage(servers)
+            outage(servers)
         assert set(witness.statuses) == {201, 503}
         wait.until("readiness", lambda: all(server.is_ready() for server in servers))
         finish(servers[1].load(cards, 200))
         assert sum(deployment.seqs()) >= sum(server.challenges() for server in servers)
+
+
+def test_an_sqn_is_durable_though_the_database_commits_lazily(
+    cluster: Cluster, deployment: Deployment, url: str
+) -> None:
+    card = Card(deployment.fill(url, 1), 0)
+    with deployment.serve() as server:
+        for seq in 1, 2, 3:
+            assert card.seq(server.challenge(0)[1]) == seq
+            cluster.kill()
+            cluster.start()
 
 
 def test_two_owners_at_once(deployment: Deployment, url: str, tmp_path: Path) -> None:

@@ -48,7 +48,7 @@ pub enum StoreError {
     #[error("{0}")]
     Fenced(String),
     /// More is waiting than the store takes, or another writer held it for too long.
-    #[error("the store is busy")]
+    #[error("the store is busy; try again")]
     Busy,
     /// Another owner's command came between a read of the policy and its update.
     #[error("another command changed the policy meanwhile; run this one again")]

@@ -44,7 +44,7 @@ class Cluster:
         self._user = pwd.getpwnam("postgres") if os.geteuid() == 0 else None
         self.directory = Path(tempfile.mkdtemp(prefix="corekeep-postgres-"))
         self._data = self.directory / "data"
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[str] | None = None
         self.log = self.directory / "postgres.log"
         self.password = "p:\\@/ é" + secrets.token_hex(8)
         self.passfile = self.directory / "password"
@@ -73,7 +73,11 @@ class Cluster:
         self._give(Path(shutil.copy(identity.key, self._data / "server.key")))
 
     def start(self, *settings: str) -> None:
-        command = [self._binaries / "postgres", "-D", self._data, *(f"--{s}" for s in settings)]
+        command = [
+            str(self._binaries / "postgres"),
+            f"-D{self._data}",
+            *(f"--{s}" for s in settings),
+        ]
         ready = [str(self._binaries / "pg_isready"), f"-h{self.directory}", f"-p{self.port}", "-q"]
 
         def is_up() -> bool:

@@ -1,6 +1,6 @@
 //! The two files of an SQLite store, their schemas and their settings.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
@@ -61,6 +61,8 @@ pub(super) const SQNS: Layout = Layout {
     busy_wait: Duration::from_secs(5),
 };
 
+/// The records' draft comes first and takes its name last. While it exists, whatever is beside it is
+/// the remains of a crash, and is made again.
 pub(super) fn create(directory: &Path) -> Result<()> {
     let failed = |error| StoreError::Failed(format!("{}: {error}", directory.display()));
     DirBuilder::new()
@@ -68,37 +70,50 @@ pub(super) fn create(directory: &Path) -> Result<()> {
         .mode(0o700)
         .create(directory)
         .map_err(failed)?;
-    let layouts = [RECORDS, SQNS];
-    if layouts
-        .iter()
-        .any(|layout| directory.join(layout.name).exists())
-    {
+    let handle = File::open(directory).map_err(failed)?;
+    match handle.try_lock() {
+        Err(TryLockError::WouldBlock) => return Err(StoreError::Busy),
+        other => other.map_err(|error| failed(error.into()))?,
+    }
+    let path = |layout: &Layout, suffix| directory.join(format!("{}{suffix}", layout.name));
+    let unfinished = path(&RECORDS, ".new").exists();
+    if path(&RECORDS, "").exists() || (path(&SQNS, "").exists() && !unfinished) {
         return Err(StoreError::Exists(directory.display().to_string()));
     }
-    for Layout {
-        name,
-        application_id,
-        schema,
-        page_size,
-        ..
-    } in layouts
-    {
-        let path = directory.join(name);
+    for layout in [RECORDS, SQNS] {
+        for suffix in ["-wal", "-shm", ".new-wal", ".new-shm", ".new-journal"] {
+            let _ = fs::remove_file(path(&layout, suffix));
+        }
+        let draft = path(&layout, ".new");
         File::options()
             .write(true)
-            .create_new(true)
+            .create(true)
+            .truncate(true)
             .mode(0o600)
-            .open(&path)
+            .open(&draft)
             .map_err(failed)?;
-        Connection::open(&path)?.execute_batch(&format!(
-            "PRAGMA page_size = {page_size}; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+        let Layout {
+            application_id,
+            schema,
+            page_size,
+            ..
+        } = layout;
+        // The log is turned on last, so that nothing is left in one under the draft's name.
+        Connection::open(&draft)?.execute_batch(&format!(
+            "PRAGMA page_size = {page_size}; PRAGMA synchronous = FULL;
              BEGIN; {schema}
-             PRAGMA application_id = {application_id}; PRAGMA user_version = {FORMAT}; COMMIT;"
+             PRAGMA application_id = {application_id}; PRAGMA user_version = {FORMAT}; COMMIT;
+             PRAGMA journal_mode = WAL;"
         ))?;
     }
-    File::open(directory)
-        .and_then(|directory| directory.sync_all())
-        .map_err(failed)
+    for layout in [SQNS, RECORDS] {
+        fs::rename(path(&layout, ".new"), path(&layout, ""))
+            .and_then(|()| handle.sync_all())
+            .map_err(failed)?;
+    }
+    // The directory may be new. Its parent need not be readable.
+    let parent = File::open(directory.join(".."));
+    parent.map_or(Ok(()), |parent| parent.sync_all().map_err(failed))
 }
 
 /// Never creates a file: a store that lost its SQNs must not start again from zero.

@@ -22,13 +22,13 @@ cases!(
 
 /// In each round all replicas ask at once, in different orders, for cards of which half are new.
 fn replicas_share_out_the_sqns(site: &Site) {
-    const REPLICAS: u64 = 4;
+    const REPLICAS: u8 = 4;
     const ROUNDS: u32 = 15;
     const NEW: u32 = 40;
     site.filled((ROUNDS + 1) * NEW);
-    let start = Barrier::new(REPLICAS as usize);
-    let replica = |seed| {
-        let (mut store, mut random) = (site.open(), StdRng::seed_from_u64(seed));
+    let start = Barrier::new(REPLICAS.into());
+    let replica = |seed: u8| {
+        let (mut store, mut random) = (site.open(), StdRng::seed_from_u64(u64::from(seed)));
         let rounds = (0..ROUNDS).map(|round| {
             let mut numbers: Vec<_> = (round * NEW..(round + 2) * NEW).chain([0, 0]).collect();
             numbers.shuffle(&mut random);

@@ -19,6 +19,7 @@ cases!(
     no_sqn_repeats_when_a_server_was_left_running,
     a_store_with_contents_is_no_target,
     a_crash_at_any_page_is_mended_by_another_run,
+    a_crash_before_the_last_step_leaves_only_one_way_on,
     an_interrupted_move_can_be_cancelled,
     a_move_that_was_overtaken_activates_nothing,
     a_copy_that_differs_is_not_used,
@@ -168,6 +169,18 @@ fn a_crash_at_any_page_is_mended_by_another_run(site: &Site) {
     }
     assert!(pages > 16);
     assert_eq!(seqs(site.open().as_mut(), &[0, 1].map(draw)), [2, 1]);
+}
+
+fn a_crash_before_the_last_step_leaves_only_one_way_on(site: &Site) {
+    let target = Site::new(Kind::Sqlite);
+    seqs(site.filled(1).as_mut(), &[draw(0)]);
+    relocate(site, &target).unwrap();
+    let file = rusqlite::Connection::open(target.path().join("store/sqns.db")).unwrap();
+    assert_eq!(file.execute("UPDATE standing SET phase = 3", []), Ok(1));
+    refused!(target.location.open(), Fenced(_));
+    refused!(relocate(site, &Site::new(Kind::Sqlite)), Fenced(_));
+    assert_eq!(relocate(site, &target).unwrap(), None);
+    assert_eq!(seqs(target.open().as_mut(), &[draw(0)]), [2]);
 }
 
 fn an_interrupted_move_can_be_cancelled(site: &Site) {

@@ -14,6 +14,7 @@ cases!(
     only_their_owner_may_read_them,
     a_newer_format_is_refused_untouched,
     a_lost_file_is_not_made_anew,
+    a_creation_that_crashed_can_be_repeated,
     swapped_files_are_refused,
     a_truncated_file_is_an_error,
     an_overwritten_file_is_an_error,
@@ -82,6 +83,14 @@ fn a_lost_file_is_not_made_anew(site: &Site) {
         assert!(!file.exists());
         fs::rename(&aside, &file).unwrap();
     }
+}
+
+fn a_creation_that_crashed_can_be_repeated(site: &Site) {
+    drop(site.location.create().unwrap());
+    let records = site.path().join("store/records.db");
+    fs::rename(&records, records.with_extension("db.new")).unwrap();
+    refused!(site.location.open(), Missing(_));
+    assert_eq!(seqs(site.filled(1).as_mut(), &[draw(0)]), [1]);
 }
 
 fn swapped_files_are_refused(site: &Site) {
