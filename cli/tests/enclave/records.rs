@@ -1,6 +1,7 @@
 //! The host keeps the records, and gains nothing by changing, moving or hoarding them.
 
 use corekeep_wire::auth::{Call, RecordId, Refusal, Reply, SealedCard};
+use corekeep_wire::frame::Kind;
 use corekeep_wire::seal::{Label, OpenError};
 
 use crate::channel::{Enclave, altered};
@@ -138,5 +139,27 @@ fn a_forged_auts_gives_no_sqn() {
     assert_eq!(
         world.enclave(EVERY_ROLE).call(resync).refusal(),
         Refusal::BadAuts
+    );
+}
+
+#[test]
+fn a_rotation_opens_both_generations_and_then_only_the_new_one() {
+    let mut world = World::new();
+    let (mut enclave, old) = (world.enclave(EVERY_ROLE), world.card(1));
+    let mut regrant = |world: &mut World| {
+        world.amend(|rules| rules.home_keys.clear());
+        let terms = world.terms(&mut enclave, EVERY_ROLE);
+        enclave.ask(Kind::Regrant, &terms).unwrap();
+        let new = world.card(1);
+        enclave.authenticate(&new);
+        assert_eq!(new.index, old.index);
+        enclave.call(challenge(old.sealed(), LOCAL)).outcome().err()
+    };
+    let (retired, successor) = (world.owner.key_ids()[0], world.owner.add_master());
+    assert_eq!(regrant(&mut world), None);
+    world.owner.keep_only_master(successor).unwrap();
+    assert_eq!(
+        regrant(&mut world),
+        Some(Refusal::Record(OpenError::UnknownKey(retired)))
     );
 }
