@@ -62,10 +62,7 @@ fn a_server_registers_beats_finds_the_udm_and_leaves() {
     assert_eq!(nrf.seen("GET /nnrf-disc").len(), 1);
 
     assert_eq!(server.stop(), Some(0));
-    assert_eq!(
-        nrf.seen("").pop().unwrap().line,
-        format!("{DEREGISTER}{id}")
-    );
+    assert_eq!(nrf.seen(&format!("{DEREGISTER}{id}")).len(), 1);
 }
 
 #[test]

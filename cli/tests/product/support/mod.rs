@@ -1,7 +1,5 @@
 //! Temporary deployments, running servers, and the callers and phones that use them.
 
-#![allow(dead_code, unused_imports)]
-
 mod caller;
 mod cards;
 mod command;
@@ -17,7 +15,7 @@ pub use cards::{cards, csv, eap_card, tuak_card};
 pub use command::{Reaped, Run, corekeep, run};
 pub use deployment::Deployment;
 pub use mock::{Act, Mock, Seen};
-pub use phone::{AUTHENTICATIONS, Answer, Challenge, Phone};
+pub use phone::{AUTHENTICATIONS, Challenge, Phone};
 pub use server::Server;
 
 /// The home network of every [`Deployment::new`].
