@@ -210,7 +210,7 @@ fn a_killed_import_applies_nothing_and_holds_nobody_up() {
 
     let mut import = deployment.command(&["subscriber", "import", "-"]);
     let mut import = Reaped(import.stdin(Stdio::piped()).spawn().unwrap());
-    // A pipe holds little, so most of the cards are in the open transaction when this returns.
+    // A pipe holds little, so the import has read most of the cards when this returns.
     let mut input = import.0.stdin.take().unwrap();
     input.write_all(csv(&cards).as_bytes()).unwrap();
     Phone::new(&cards[0]).authenticate(&server.sbi);
