@@ -84,6 +84,9 @@ enum Command {
     Rotate(commands::rotate::Args),
     /// Set, change or remove the passphrase of owner.key
     Passphrase(commands::passphrase::Args),
+    /// Verify evidence from SGX, TDX or SEV-SNP hardware
+    #[command(subcommand)]
+    Attest(commands::attest::Command),
     /// Play a phone and its AMF against any AUSF
     Ue(commands::ue::Args),
     /// Measure this machine
@@ -126,6 +129,7 @@ impl Cli {
             Command::Store(command) => command.run(&deployment()?),
             Command::Rotate(args) => args.run(&deployment()?),
             Command::Passphrase(args) => args.run(&deployment()?),
+            Command::Attest(command) => command.run(),
             Command::Ue(args) => args.run(),
             Command::Bench(command) => command.run(),
             Command::Internal(command) => command.run(paths),

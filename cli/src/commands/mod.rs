@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, its work and its output.
 
+pub mod attest;
 pub mod audit;
 pub mod backup;
 pub mod bench;

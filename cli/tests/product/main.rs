@@ -5,6 +5,7 @@ mod support;
 mod access;
 mod addresses;
 mod amf_keys;
+mod attest;
 mod authentication;
 mod changes;
 mod crashes;
