@@ -6,6 +6,7 @@ pub mod cards;
 pub mod config;
 pub mod eap;
 pub mod enclave;
+pub mod evidence;
 pub mod frames;
 pub mod home_key;
 pub mod identity;
