@@ -171,6 +171,24 @@ fn a_refused_event_fails_the_confirmation_only_where_the_core_needs_it() {
 }
 
 #[test]
+fn repeating_a_confirmation_that_the_udm_made_fail_is_no_404() {
+    let cards = cards(119, 1);
+    let udm = Mock::start(|_| Act::Answer(500, json!({})));
+    let deployment = Deployment::with(&cards);
+    deployment.configure("udm.auth_events = 'required'");
+    let server = deployment.serve_with(&["--udm", &udm.url]);
+    let mut phone = Phone::new(&cards[0]);
+    let challenge = phone.challenge(&server.sbi);
+    let answer = phone.answer(&challenge).body;
+    challenge
+        .send(&server.sbi, &answer)
+        .refused(503, "UPSTREAM_SERVER_ERROR");
+    challenge
+        .send(&server.sbi, &answer)
+        .refused(503, "SYSTEM_FAILURE");
+}
+
+#[test]
 fn a_best_effort_event_is_not_waited_for() {
     let cards = cards(115, 1);
     let (deployment, udm) = (Deployment::with(&cards), Mock::start(|_| Act::Stall));

@@ -97,8 +97,10 @@ async fn run(
     };
     match operation {
         Operation::Authenticate => call.authenticate().await,
-        Operation::Confirm(id) => call.confirm(id).await,
-        Operation::Eap(id) => Box::pin(call.eap_session(id)).await,
+        Operation::Confirm(id) => call.confirm(id).await.inspect(|_| call.settle(id)),
+        Operation::Eap(id) => Box::pin(call.eap_session(id))
+            .await
+            .inspect(|_| call.settle(id)),
         Operation::Forget(id) => call.forget(id),
         Operation::Deregister => call.deregister(),
         Operation::GenerateAuthData(who) => Box::pin(call.generate_auth_data(who)).await,

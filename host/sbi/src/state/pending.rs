@@ -1,9 +1,12 @@
 //! Challenges that wait for an answer. An AMF may never send one, so they expire.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::ContextId;
+
+/// The most answers that are remembered as unsettled. The oldest are forgotten first.
+const MAX_UNSETTLED: usize = 1 << 16;
 
 /// One challenge.
 pub(crate) struct Pending {
@@ -33,6 +36,8 @@ pub(crate) struct Entry {
 /// Ordered by serial, which is also the order of expiry.
 pub(crate) struct PendingTable {
     entries: BTreeMap<u64, Entry>,
+    /// Serials whose answer came, and whose caller has not been given the result.
+    unsettled: BTreeSet<u64>,
     next_serial: u64,
     lifetime: Duration,
 }
@@ -41,6 +46,7 @@ impl PendingTable {
     pub(crate) fn new(lifetime: Duration) -> Self {
         Self {
             entries: BTreeMap::new(),
+            unsettled: BTreeSet::new(),
             next_serial: 0,
             lifetime,
         }
@@ -82,11 +88,16 @@ impl PendingTable {
         (serial, token)
     }
 
+    /// The entry is unsettled until it is put back or [settled](Self::settle).
     pub(crate) fn take(&mut self, id: ContextId) -> Option<Entry> {
         match self.entries.entry(id.serial) {
             std::collections::btree_map::Entry::Occupied(entry)
                 if entry.get().token == id.token =>
             {
+                if self.unsettled.len() == MAX_UNSETTLED {
+                    self.unsettled.pop_first();
+                }
+                self.unsettled.insert(id.serial);
                 Some(entry.remove())
             }
             _ => None,
@@ -94,11 +105,21 @@ impl PendingTable {
     }
 
     pub(crate) fn put_back(&mut self, id: ContextId, entry: Entry) {
+        self.settle(id);
         self.entries.insert(id.serial, entry);
+    }
+
+    pub(crate) fn settle(&mut self, id: ContextId) {
+        self.unsettled.remove(&id.serial);
+    }
+
+    pub(crate) fn is_unsettled(&self, id: ContextId) -> bool {
+        self.unsettled.contains(&id.serial)
     }
 
     /// Forgets everything, when the enclave that could open it is gone.
     pub(crate) fn clear(&mut self) {
         self.entries.clear();
+        self.unsettled.clear();
     }
 }

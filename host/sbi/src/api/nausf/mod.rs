@@ -202,8 +202,18 @@ impl Call<'_> {
     /// id that a Corekeep issued is deleted successfully.
     pub(super) fn forget(&self, id: &str) -> Result<Response, Failure> {
         let id = ContextId::parse(id).ok_or(Kind::UnknownContext)?;
-        self.server.pending().take(id);
+        let mut pending = self.server.pending();
+        if pending.take(id).is_some() {
+            pending.settle(id);
+        }
         Ok(json::no_content())
+    }
+
+    /// Notes that the caller is being given the result. Only then is a repeat a replay.
+    pub(super) fn settle(&self, id: &str) {
+        if let Some(id) = ContextId::parse(id) {
+            self.server.pending().settle(id);
+        }
     }
 
     /// Asks that the phone's KAUSF be dropped, which happened when its challenge was made.
@@ -233,7 +243,13 @@ impl Call<'_> {
         if (id.replica, id.boot) != (self.server.peers.replica, enclave.boot) {
             return Err(Kind::LostContext.into());
         }
-        let entry = self.server.pending().take(id).ok_or(Kind::UnknownContext)?;
+        let entry = {
+            let mut pending = self.server.pending();
+            pending.take(id).ok_or_else(|| match pending.is_unsettled(id) {
+                true => Kind::LostContext.with("an earlier confirmation is still running, or broke off; start the authentication again"),
+                false => Kind::UnknownContext.into(),
+            })?
+        };
         let call = auth::Call::Confirm {
             context: &entry.pending.context,
             answer,
