@@ -36,16 +36,14 @@ impl Command {
         let mut vault = Vault::open(deployment)?;
         let terms = deployment.config.policy.terms()?;
         let (Self::Show(format) | Self::Apply(format)) = self;
-        if matches!(self, Self::Apply(_))
-            && (vault.policy.rules().terms != terms || !vault.is_in_step()?)
-        {
-            vault.change(|change| {
-                if change.rules.terms != terms {
-                    change.rules.terms = terms.clone();
-                    change.log("policy", serde_json::to_string(&deployment.config.policy)?);
-                }
+        match self {
+            Self::Show(_) => {}
+            Self::Apply(_) if vault.policy.rules().terms == terms => vault.catch_up()?,
+            Self::Apply(_) => vault.change(|change| {
+                change.rules.terms = terms.clone();
+                change.log("policy", serde_json::to_string(&deployment.config.policy)?);
                 Ok(())
-            })?;
+            })?,
         }
         format.print(
             &Report::new(&vault.policy, vault.policy.rules().terms == terms),

@@ -195,10 +195,17 @@ impl Vault {
         Ok(result)
     }
 
-    /// Whether the store and the owner's copy both have the newest policy.
-    pub fn is_in_step(&mut self) -> Result<bool> {
-        let copy = self.paths.policy().load(&self.owner)?;
-        Ok(copy.as_ref() == Some(&self.policy)
-            && self.database.policy_version()? == self.policy.version())
+    /// Gives the newest policy to whichever of the store and the owner's copy lacks it.
+    pub fn catch_up(&mut self) -> Result<()> {
+        if self.database.policy_version()? < self.policy.version() {
+            return self.change(|_| Ok(()));
+        }
+        // This needs no transaction, so a replica starts even while another machine imports.
+        let copy = self.paths.policy();
+        if copy.load(&self.owner)?.as_ref() != Some(&self.policy) {
+            let _lock = self.lock()?;
+            copy.save(&copy.newest(&self.owner, self.policy.clone())?)?;
+        }
+        Ok(())
     }
 }
