@@ -6,16 +6,20 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from measure import cpu, registration
+from measure import arrangements, cpu, registration
 from testbed import guest, installed
 from testbed.mongo import Mongo
 
-MEASUREMENTS = {"cpu": cpu.report, "registration": registration.report}
+MEASUREMENTS = {
+    "cpu": cpu.report,
+    "registration": registration.report,
+    "arrangements": arrangements.report,
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m measure", description=__doc__)
-    parser.add_argument("--only", choices=MEASUREMENTS, help="take one measurement, not both")
+    parser.add_argument("--only", choices=MEASUREMENTS, help="take one measurement, not all")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     options = parser.parse_args()
     if options.rounds < 1:

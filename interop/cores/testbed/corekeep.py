@@ -1,5 +1,6 @@
 """A Corekeep deployment, driven through its command line."""
 
+import copy
 import http.client
 from collections.abc import Iterable
 from contextlib import closing
@@ -32,6 +33,12 @@ class Corekeep:
         if self._daemon is None:
             raise RuntimeError(f"{self._name} is not serving")
         return self._daemon
+
+    def beside(self, name: str) -> "Corekeep":
+        """Another server of the same deployment, at the address of `name`."""
+        other = copy.copy(self)
+        other.url, other._name, other._daemon = plan.url(name), name, None
+        return other
 
     def configure(self, tables: str) -> None:
         with (self._deployment / "corekeep.toml").open("a") as settings:
