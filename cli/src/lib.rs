@@ -7,6 +7,7 @@ mod config;
 mod crowd;
 mod deployment;
 mod internal;
+mod key_sink;
 mod logging;
 mod output;
 mod phones;
@@ -60,6 +61,8 @@ enum Command {
     /// Manage subscribers
     #[command(subcommand)]
     Subscriber(commands::subscriber::Command),
+    /// Take subscribers and home network keys over from a running Open5GS or free5GC
+    Migrate(commands::migrate::Args),
     /// Show or sign what the enclaves may do
     #[command(subcommand)]
     Policy(commands::policy::Command),
@@ -119,6 +122,7 @@ impl Cli {
             Command::Init(args) => args.run(paths),
             Command::Hnkey(command) => command.run(&deployment()?),
             Command::Subscriber(command) => command.run(&deployment()?),
+            Command::Migrate(args) => args.run(&deployment()?),
             Command::Policy(command) => command.run(&deployment()?),
             Command::Serve(args) => args.run(deployment()?),
             Command::Suci(command) => command.run(&deployment()?),

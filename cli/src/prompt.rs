@@ -50,7 +50,7 @@ pub fn new_passphrase(file: Option<&Path>) -> Result<Zeroizing<Vec<u8>>> {
 }
 
 /// What an editor adds around the text is not part of it.
-fn from_file(file: &Path) -> Result<Zeroizing<Vec<u8>>> {
+pub fn from_file(file: &Path) -> Result<Zeroizing<Vec<u8>>> {
     let bytes = read_small(file)?;
     ensure!(
         !bytes.contains(&0),

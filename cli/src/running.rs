@@ -1,8 +1,9 @@
-//! A real server as a child process, for the demo and the benchmarks.
+//! A real server as a child process, for the demo, the benchmarks and a migration's check.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,12 +11,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use corekeep_admin::Status;
+use corekeep_aka::Plmn;
 use corekeep_launcher::control::Addresses;
 use corekeep_launcher::registry;
 use corekeep_peers::{ApiRoot, Client, ClientConfig};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::crowd::Crowd;
+use crate::deployment::Paths;
 use crate::phones::Ausf;
 
 /// How long a server may take to start.
@@ -31,24 +34,37 @@ pub struct Running {
     admin: Client,
 }
 
-fn program(crowd: &Crowd) -> Command {
+fn program(paths: &Paths) -> Command {
     let mut command = Command::new("/proc/self/exe");
     command
         .arg0("corekeep")
         .arg("--dir")
-        .arg(&crowd.deployment.paths.dir)
+        .arg(&paths.dir)
         .stdin(Stdio::piped());
+    if let Some(file) = &paths.passphrase_file {
+        command.arg("--passphrase-file").arg(file);
+    }
     command
 }
 
 impl Running {
     /// Runs `serve` on free ports of loopback.
     pub fn serve(crowd: &Crowd) -> Result<Self> {
-        let dir = &crowd.deployment.paths.dir;
-        let log = dir.join("serve.log");
-        let any = "127.0.0.1:0";
-        let mut child = (program(crowd).args(["serve", "--listen", any, "--admin", any]))
-            .stderr(File::options().append(true).create(true).open(&log)?)
+        let paths = &crowd.deployment.paths;
+        Self::start(paths, &paths.dir.join("serve.log"), &[])
+    }
+
+    /// The same for a deployment in use, whose peers never hear of this server.
+    pub fn isolated(paths: &Paths) -> Result<Self> {
+        let log = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+        Self::start(paths, log.path(), &["--isolated"])
+    }
+
+    fn start(paths: &Paths, log: &Path, arguments: &[&str]) -> Result<Self> {
+        let (dir, any) = (&paths.dir, "127.0.0.1:0");
+        let mut child = (program(paths).args(["serve", "--listen", any, "--admin", any]))
+            .args(arguments)
+            .stderr(File::options().append(true).create(true).open(log)?)
             .spawn()?;
         let started = Instant::now();
         while child.try_wait()?.is_none() && started.elapsed() < START_WAIT {
@@ -82,7 +98,7 @@ impl Running {
 
     /// Runs the same service in one process, without an enclave.
     pub fn unprotected(crowd: &Crowd, on_own_thread: bool) -> Result<Self> {
-        let mut command = program(crowd);
+        let mut command = program(&crowd.deployment.paths);
         command
             .args(["internal", "unprotected"])
             .args(on_own_thread.then_some("--thread"));
@@ -102,6 +118,11 @@ impl Running {
 
     /// Its AUSF, as the crowd's home network's AMF sees it.
     pub fn ausf(&self, crowd: &Crowd) -> Arc<Ausf> {
+        self.ausf_in(&crowd.naming.home)
+    }
+
+    /// Its AUSF, as an AMF of `network` sees it.
+    pub fn ausf_in(&self, network: &Plmn) -> Arc<Ausf> {
         // Longer than the server's own limit, so that its answer is the one reported.
         let patience = Duration::from_secs(10);
         let config = ClientConfig {
@@ -112,7 +133,7 @@ impl Running {
         Arc::new(Ausf {
             client: Client::new(config, None),
             root: ApiRoot::from_address(false, self.addresses.listen),
-            network: crowd.naming.home.serving_network_name(),
+            network: network.serving_network_name(),
             authorization: None,
             delete: false,
         })

@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 use crate::deployment::{Deployment, read_small};
 use crate::output::{self, Format, counted, hex};
 use crate::prompt;
-use crate::vault::Vault;
+use crate::vault::{Change, Vault};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -27,6 +27,8 @@ pub enum Command {
     },
     /// Print the public keys, and how much each is used
     List(Format),
+    /// Write a private key in the clear, for another core
+    Export(super::hnkey_export::Args),
     /// Destroy a key that no card uses any more
     Retire {
         /// Its id
@@ -70,6 +72,7 @@ impl Command {
         let mut vault = Vault::open(deployment)?;
         let (name, key) = match self {
             Self::List(format) => return list(&mut vault, format),
+            Self::Export(args) => return args.run(&mut vault),
             Self::Retire { id, yes, format } => return retire(&mut vault, id, yes, format),
             Self::Generate(name) => {
                 let key = generate(name.id, name.profile);
@@ -105,21 +108,30 @@ pub fn generate(id: u8, profile: Profile) -> HomeKey {
 
 /// Adds a key. Adding the same one again changes nothing, and no other ever replaces it.
 pub fn add(vault: &mut Vault, key: &HomeKey) -> Result<()> {
-    vault.change(|change| {
-        let (keys, id) = (&mut change.rules.home_keys, key.id());
-        match keys.binary_search_by_key(&id, |entry| entry.id) {
-            Ok(place) => ensure!(
-                keys[place].public_key() == Some(key.public_key()),
-                "there is already another home network key with id {id}, and cards depend on it; choose another --id"
-            ),
-            Err(place) => {
-                ensure!(keys.len() < MAX_HOME_KEYS, "there are already {MAX_HOME_KEYS} home network keys, which is the limit");
-                keys.insert(place, change.keys.seal_home_key(key));
-                change.log("hnkey-add", format!("id {id}, public key {}", hex(key.public_key().as_bytes())));
-            }
+    vault.change(|change| add_to(change, key))
+}
+
+/// As [`add`], within a larger change.
+pub fn add_to(change: &mut Change<'_>, key: &HomeKey) -> Result<()> {
+    let (keys, id) = (&mut change.rules.home_keys, key.id());
+    match keys.binary_search_by_key(&id, |entry| entry.id) {
+        Ok(place) => ensure!(
+            keys[place].public_key() == Some(key.public_key()),
+            "there is already another home network key with id {id}, and cards depend on it; choose another --id"
+        ),
+        Err(place) => {
+            ensure!(
+                keys.len() < MAX_HOME_KEYS,
+                "there are already {MAX_HOME_KEYS} home network keys, which is the limit"
+            );
+            keys.insert(place, change.keys.seal_home_key(key));
+            change.log(
+                "hnkey-add",
+                format!("id {id}, public key {}", hex(key.public_key().as_bytes())),
+            );
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 fn retire(vault: &mut Vault, id: u8, yes: bool, format: Format) -> Result<()> {

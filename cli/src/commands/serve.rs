@@ -10,6 +10,7 @@ use corekeep_launcher::supervisor::{self, Plan};
 use corekeep_peers::ApiRoot;
 use corekeep_wire::auth::{AMF, AUSF, UDM};
 use corekeep_wire::peer::Roles;
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::deployment::Deployment;
 use crate::internal::HostSettings;
@@ -43,6 +44,10 @@ pub struct Args {
     /// Run this role only; repeat it to fuse several [default: an AUSF with its own subscribers]
     #[arg(long)]
     role: Vec<Role>,
+    /// Serve the parent process only: under the policy that is signed, without the configured
+    /// peers, TLS and tokens, and for no longer than the parent lives
+    #[arg(long, hide = true)]
+    isolated: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -65,6 +70,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Args {
     pub fn run(self, deployment: Deployment) -> Result<()> {
+        let isolated = self.isolated;
         let mut host = self.host_settings(&deployment)?;
         host.log.start();
         let command = |words: &[&str]| -> Vec<OsString> {
@@ -86,7 +92,11 @@ impl Args {
                 .flat_map(|file| ["--passphrase-file".into(), file.into()]);
             passphrase.chain(command(words)).collect::<Vec<OsString>>()
         };
-        sign_policy(&as_owner(&["policy", "apply"]))?;
+        if isolated {
+            set_parent_process_death_signal(Some(Signal::TERM))?;
+        } else {
+            sign_policy(&as_owner(&["policy", "apply"]))?;
+        }
 
         let (roles, workers) = (host.roles.0.to_string(), host.workers.to_string());
         let mut unlock = as_owner(&["internal", "unlock", "--roles", &roles]);
@@ -114,7 +124,11 @@ impl Args {
     /// The configuration, with these flags over it.
     pub fn host_settings(self, deployment: &Deployment) -> Result<HostSettings> {
         let config = &deployment.config;
-        let mut sbi = config.settings();
+        let mut sbi = if self.isolated {
+            Default::default()
+        } else {
+            config.settings()
+        };
         sbi.sbi.listen = self.listen.unwrap_or(sbi.sbi.listen);
         sbi.sbi.advertise = self.advertise.or(sbi.sbi.advertise);
         sbi.sbi.allow_unprotected |= self.allow_unprotected;

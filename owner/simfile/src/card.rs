@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use corekeep_aka::{Sqn, Subscriber};
 
-use crate::Op;
+use crate::{CardError, Cause, Op, Transport};
 
 /// One card of a file. The caller checks its home network, and that it is no duplicate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Card {
     pub subscriber: Subscriber,
     /// Its sequence number as the file gave it, if it did.
     pub sqn: Option<Sqn>,
+    /// Whether the file says that it is suspended.
+    pub suspended: bool,
 }
 
 /// What a file may leave unsaid.
@@ -25,6 +27,22 @@ pub struct Options {
     pub op: Option<Op>,
     /// The base of sequence numbers that do not show theirs.
     pub sqn_base: Option<SqnBase>,
+    /// How to decrypt the keys.
+    pub transport: Option<Transport>,
+    /// The keys are not encrypted, although the file names a transport key.
+    pub keys_are_plain: bool,
+    /// The sheet of a workbook in which several have cards.
+    pub sheet: Option<String>,
+}
+
+impl Options {
+    /// Stops at a line that names a transport key, unless the user has said what to do about it.
+    pub(crate) fn admit_transport_label(&self, line: u64) -> Result<(), CardError> {
+        if self.transport.is_none() && !self.keys_are_plain {
+            return Err(Cause::NeedsTransportKey.on_line(line));
+        }
+        Ok(())
+    }
 }
 
 /// How a file writes sequence numbers.
@@ -82,10 +100,12 @@ pub enum Field {
     ResBits,
     /// How many times TUAK applies Keccak.
     KeccakIterations,
+    /// Active or suspended.
+    State,
 }
 
 impl Field {
-    pub(crate) const COUNT: usize = Self::KeccakIterations as usize + 1;
+    pub(crate) const COUNT: usize = Self::State as usize + 1;
 }
 
 impl fmt::Display for Field {
@@ -104,6 +124,7 @@ impl fmt::Display for Field {
             Self::Algorithm => "algorithm",
             Self::ResBits => "res_bits",
             Self::KeccakIterations => "keccak_iterations",
+            Self::State => "state",
         })
     }
 }

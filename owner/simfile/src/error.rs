@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use corekeep_aka::{IdentityError, TuakError};
 
-use crate::{Field, MAX_ROW_LEN, MAX_TITLE_LINES};
+use crate::{Field, MAX_ROW_LEN, MAX_TITLE_LINES, MAX_WORKBOOK_MIB};
 
 /// What is wrong with a card file, and where.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct CardError {
 /// A column of a card file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column {
-    /// Its position, counted from 1.
+    /// Its position, counted from 1: among the cells of a table, and otherwise in its line.
     pub number: usize,
     /// What it holds.
     pub field: Field,
@@ -60,7 +60,9 @@ pub enum Cause {
     Io(io::Error),
     #[error("the file is empty; it needs a header such as imsi,k,opc and a row for each card")]
     Empty,
-    #[error("the file is a spreadsheet or an archive, not text; save or extract the cards as CSV")]
+    #[error(
+        "the file is a spreadsheet or an archive that cannot be read; save or extract the cards as CSV, or as .xlsx without a password"
+    )]
     Spreadsheet,
     #[error("the file holds binary data; decrypt or unpack it, or save the cards as CSV")]
     Binary,
@@ -85,7 +87,7 @@ pub enum Cause {
     MissingColumn(Field),
     #[error("column {0} holds the same thing; remove or rename one of them")]
     DuplicateColumn(usize),
-    #[error("the file has a header but no cards")]
+    #[error("the file has no cards")]
     NoCards,
     #[error(
         "the row has {found} cells where the header has {expected}, so its values may be in the wrong columns; quote cells that hold the separator, and keep the separators of empty ones"
@@ -155,9 +157,93 @@ pub enum Cause {
         "an SQN is a whole number of at most 48 bits, in decimal or hex; correct it, or leave it empty"
     )]
     BadSqn,
+
+    #[error("the file ends too early; copy or export it again")]
+    Truncated,
+    #[error("this is not valid {0} at column {1}; correct it, or export the cards again")]
+    Syntax(&'static str, usize),
+    #[error(
+        "one card's record is over the limit of 1 MiB or 16,384 values; look for a quote or a bracket that is never closed"
+    )]
+    DocumentTooLarge,
+    #[error(
+        "this is no subscriber of Open5GS, free5GC or OAI, as it has no imsi, ueId or ueid; export the collection or table that holds the keys"
+    )]
+    UnknownDocument,
+    #[error("{0} is missing, null or blank; restore it, or remove the subscriber")]
+    MissingValue(&'static str),
+    #[error(
+        "{0} is given twice, with different values; keep one, and put --- between the cards of a YAML file"
+    )]
+    TwoValues(&'static str),
+    #[error(
+        "the row has {found} values for {expected} columns, so they may be in the wrong ones; compare it with the original"
+    )]
+    ValueCount { found: usize, expected: usize },
+    #[error(
+        "the dump inserts no row into AuthenticationSubscription; dump that table with its data"
+    )]
+    NoTable,
+    #[error(
+        "this statement changes AuthenticationSubscription in a way that only a database can follow; run the file in MySQL, and import its dump"
+    )]
+    SqlEdits,
+    #[error(
+        "the keys are the random ones with which \"corekeep migrate\" overwrote this card's; its real keys are in the deployment that it moved to"
+    )]
+    Decoy,
+
+    #[error("the Quantity is no whole number; correct it")]
+    BadQuantity,
+    #[error(
+        "the Quantity is {stated}, but the rows that follow number {found}; the file is cut short or was edited, so get it again or correct the Quantity"
+    )]
+    Quantity { stated: u64, found: u64 },
+    #[error(
+        "this looks like a card, but no Var_Out line above it names the columns; compare the file with the original"
+    )]
+    CardBeforeColumnList,
+    #[error(
+        "the file names a transport key, so its keys are probably encrypted; give that key with --transport-key-file, or add --keys-are-plain if the vendor confirms that they are not"
+    )]
+    NeedsTransportKey,
+    #[error(
+        "this names another transport key than the lines above; import each batch from a file of its own"
+    )]
+    SecondTransportKey,
+    #[error(
+        "a check value proves the transport key, but not how this file uses it; add --known-card, or both --transport-cipher and --encrypted-columns"
+    )]
+    UnknownCipher,
+    #[error(
+        "the known card decrypts to other keys than it has, so every card would be wrong; check the transport key, --transport-cipher and --encrypted-columns"
+    )]
+    KnownCardDiffers,
+    #[error(
+        "the known card is not in the file, so nothing proves the transport key; give a card of this batch"
+    )]
+    KnownCardAbsent,
+
+    #[error("the workbook is damaged or cut short; copy it again, or save the cards as CSV")]
+    DamagedWorkbook,
+    #[error(
+        "the workbook is over the limit of {MAX_WORKBOOK_MIB} MiB unpacked, 64 sheets or 1,024 parts; save the cards as CSV, which has no limit"
+    )]
+    WorkbookTooLarge,
+    #[error("several sheets have cards; import them one by one with --sheet NAME")]
+    SeveralSheets,
+    #[error("the workbook has no sheet of the name in --sheet")]
+    NoSuchSheet,
 }
 
 impl Cause {
+    pub(crate) fn at(self, line: u64, column: Column) -> CardError {
+        CardError {
+            column: Some(column),
+            ..self.on_line(line)
+        }
+    }
+
     pub(crate) fn on_line(self, line: u64) -> CardError {
         CardError {
             line: Some(line),

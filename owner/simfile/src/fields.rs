@@ -6,7 +6,7 @@ use corekeep_aka::{
 
 use crate::hex::{self, Hex};
 use crate::text::{is_blank, unwrap_value};
-use crate::{Cause, Field, Op, Options, SqnBase};
+use crate::{Card, CardError, Cause, Column, Field, Op, Options, SqnBase};
 
 /// What databases and people write for "no value".
 const NO_VALUE: [&str; 6] = ["", "-", "null", "none", "n/a", "\\N"];
@@ -16,16 +16,47 @@ pub(crate) type Fault = (Field, Cause);
 
 /// The fields that a file gave for one card.
 #[derive(Default)]
-pub(crate) struct Fields<'a>([Option<&'a str>; Field::COUNT]);
+pub(crate) struct Fields<'a> {
+    texts: [Option<&'a str>; Field::COUNT],
+    /// The base of the SQN, if the format has one.
+    pub(crate) sqn_base: Option<SqnBase>,
+}
 
 impl<'a> Fields<'a> {
     pub(crate) fn set(&mut self, field: Field, text: &'a str) {
         let text = unwrap_value(text);
         let is_absent = NO_VALUE.iter().any(|word| text.eq_ignore_ascii_case(word));
-        self.0[field as usize] = (!is_absent).then_some(text);
+        self.texts[field as usize] = (!is_absent).then_some(text);
     }
 
-    pub(crate) fn parse(&self, options: &Options) -> Result<(Subscriber, Option<Sqn>), Fault> {
+    pub(crate) fn has(&self, field: Field) -> bool {
+        self.texts[field as usize].is_some()
+    }
+
+    /// Follows the cores, which ignore OP where there is an OPc, and know only Milenage by default.
+    pub(crate) fn prefer_opc(&mut self) {
+        if self.has(Field::Opc) {
+            self.texts[Field::Op as usize] = None;
+            self.texts[Field::Algorithm as usize].get_or_insert("milenage");
+        }
+    }
+
+    /// The card in a row of a table, which has each field in `column`.
+    pub(crate) fn card(
+        &self,
+        line: u64,
+        options: &Options,
+        column: impl Fn(Field) -> Option<Column>,
+    ) -> Result<Card, CardError> {
+        self.parse(line, options)
+            .map_err(|(field, cause)| CardError {
+                line: Some(line),
+                column: column(field),
+                cause,
+            })
+    }
+
+    pub(crate) fn parse(&self, line: u64, options: &Options) -> Result<Card, Fault> {
         let supi = self.required(Field::Imsi, supi)?;
         let method = self.optional(Field::Method, method)?.unwrap_or_default();
         let credentials = match self.algorithm(options)? {
@@ -35,16 +66,20 @@ impl<'a> Fields<'a> {
         let amf = self
             .optional(Field::Amf, amf)?
             .unwrap_or(Subscriber::DEFAULT_AMF);
-        let sqn = self.optional(Field::Sqn, |text| sqn(text, options.sqn_base))?;
-        Ok((
-            Subscriber {
+        let base = self.sqn_base.or(options.sqn_base);
+        Ok(Card {
+            line,
+            subscriber: Subscriber {
                 supi,
                 method,
                 credentials,
                 amf,
             },
-            sqn,
-        ))
+            sqn: self.optional(Field::Sqn, |text| sqn(text, base))?,
+            // Other files have columns of this name, with other words in them.
+            suspended: self.texts[Field::State as usize]
+                .is_some_and(|state| state.eq_ignore_ascii_case("suspended")),
+        })
     }
 
     /// The algorithm that is named, or else the one whose values are given.
@@ -52,7 +87,7 @@ impl<'a> Fields<'a> {
         if let Some(named) = self.optional(Field::Algorithm, algorithm)? {
             return Ok(named);
         }
-        let has = |field| self.0[field as usize].is_some();
+        let has = |field| self.has(field);
         match (
             has(Field::Op) || has(Field::Opc),
             has(Field::Top) || has(Field::Topc),
@@ -65,7 +100,7 @@ impl<'a> Fields<'a> {
     }
 
     fn milenage(&self, options: &Options) -> Result<Milenage, Fault> {
-        let k = self.required(Field::K, digits)?;
+        let k = self.required(Field::K, |text| key(text, Field::K, options))?;
         let k = sized(&k, "32").map_err(|cause| (Field::K, cause))?;
         let keys_from = |field, derived| {
             let make = if derived {
@@ -73,7 +108,9 @@ impl<'a> Fields<'a> {
             } else {
                 Milenage::from_op
             };
-            self.optional(field, |text| Ok(make(k, sized(&digits(text)?, "32")?)))
+            self.optional(field, |text| {
+                Ok(make(k, sized(&key(text, field, options)?, "32")?))
+            })
         };
         let op_is_opc = self.optional(Field::OpType, is_opc)?.unwrap_or(false);
         let batch = match &options.op {
@@ -93,7 +130,7 @@ impl<'a> Fields<'a> {
         if method == Method::EapAkaPrime && params.res_bits() > 128 {
             return Err((Field::ResBits, Cause::ResTooLongForEap));
         }
-        let k = self.required(Field::K, digits)?;
+        let k = self.required(Field::K, |text| key(text, Field::K, options))?;
         let k: &[u8] = match k.exact::<16>() {
             Some(k) => k,
             None => sized::<32>(&k, "32 or 64").map_err(|cause| (Field::K, cause))?,
@@ -101,7 +138,7 @@ impl<'a> Fields<'a> {
         let keys_from = |field, derived| {
             let make = if derived { Tuak::new } else { Tuak::from_top };
             self.optional(field, |text| {
-                make(k, sized(&digits(text)?, "64")?, params).map_err(Cause::Tuak)
+                make(k, sized(&key(text, field, options)?, "64")?, params).map_err(Cause::Tuak)
             })
         };
         let batch = match &options.op {
@@ -141,7 +178,7 @@ impl<'a> Fields<'a> {
         field: Field,
         parse: impl FnOnce(&str) -> Result<T, Cause>,
     ) -> Result<Option<T>, Fault> {
-        let Some(text) = self.0[field as usize] else {
+        let Some(text) = self.texts[field as usize] else {
             return Ok(None);
         };
         parse(text).map(Some).map_err(|cause| {
@@ -254,6 +291,8 @@ fn method(text: &str) -> Result<Method, Cause> {
     // Without its prime, EAP-AKA is another method.
     let names = [
         ("5gaka", Method::FiveGAka),
+        // OAI's other name for it.
+        ("authenticationvector", Method::FiveGAka),
         ("eapakaprime", Method::EapAkaPrime),
     ];
     lookup(text.as_bytes(), &names).ok_or(Cause::UnknownMethod)
@@ -278,6 +317,15 @@ pub(crate) fn lookup<T: Copy>(text: &[u8], names: &[(&str, T)]) -> Option<T> {
 
 fn digits(text: &str) -> Result<Hex, Cause> {
     Hex::parse(text).ok_or(Cause::NotHex)
+}
+
+/// A key, without the transport key's encryption.
+fn key(text: &str, field: Field, options: &Options) -> Result<Hex, Cause> {
+    let mut hex = digits(text)?;
+    if let (Some(transport), Some(value)) = (&options.transport, hex.bytes_mut()) {
+        transport.decrypt(field, value);
+    }
+    Ok(hex)
 }
 
 fn sized<'a, const N: usize>(hex: &'a Hex, expected: &'static str) -> Result<&'a [u8; N], Cause> {

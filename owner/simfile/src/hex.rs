@@ -50,6 +50,11 @@ impl Hex {
         self.digits
     }
 
+    /// The value, if it is whole bytes and not too long.
+    pub(crate) fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        (self.bytes.get_mut(..self.digits / 2)).filter(|_| self.digits.is_multiple_of(2))
+    }
+
     /// The value, if it has exactly `N` bytes.
     pub(crate) fn exact<const N: usize>(&self) -> Option<&[u8; N]> {
         self.bytes.first_chunk().filter(|_| self.digits == 2 * N)

@@ -74,6 +74,35 @@ pub fn read_home_key(profile: Profile, bytes: &[u8]) -> Result<Zeroizing<[u8; 32
     Ok(secret)
 }
 
+/// The key as OpenSSL writes it, which is the only form that Open5GS reads: PKCS#8 for Profile A,
+/// and SEC1 with the curve and the public key for Profile B.
+pub fn home_key_pem(key: &HomeKey) -> Zeroizing<String> {
+    // Every field has a fixed length, so the DER around the key is constant.
+    const PKCS8: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x6e\x04\x22\x04\x20";
+    const SEC1: &[u8] = b"\x30\x77\x02\x01\x01\x04\x20";
+    const SEC1_CURVE: &[u8] =
+        b"\xa0\x0a\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\xa1\x44\x03\x42\x00";
+    let secret = key.secret_bytes();
+    let (label, der) = match key.public_key_uncompressed() {
+        None => ("PRIVATE KEY", [PKCS8, &secret[..]].concat()),
+        Some(point) => (
+            "EC PRIVATE KEY",
+            [SEC1, &secret[..], SEC1_CURVE, &point].concat(),
+        ),
+    };
+    let mut pem = Zeroizing::new(String::with_capacity(256));
+    pem.extend([PEM_BEGIN, label, "-----\n"]);
+    let mut line = Zeroizing::new([0; 64]);
+    for part in Zeroizing::new(der).chunks(48) {
+        pem.extend([
+            Base64::encode(part, &mut line[..]).expect("48 bytes fill a line"),
+            "\n",
+        ]);
+    }
+    pem.extend(["-----END ", label, "-----\n"]);
+    pem
+}
+
 fn from_hex(hex: &hex::Hex) -> Result<Secret, KeyFileError> {
     match (hex.exact::<32>(), hex.exact::<33>(), hex.exact::<65>()) {
         // OpenSSL prints a zero byte before a number whose top bit is set.

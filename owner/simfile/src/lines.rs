@@ -22,8 +22,13 @@ pub(crate) struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     pub(crate) fn new(input: R) -> Self {
+        Self::after(Decoder::new(input))
+    }
+
+    /// Begins with the decoder's current chunk.
+    pub(crate) fn after(decoder: Decoder<R>) -> Self {
         Self {
-            decoder: Decoder::new(input),
+            decoder,
             taken: 0,
             after_cr: false,
             row: Zeroizing::new(Vec::with_capacity(MAX_ROW_LEN)),

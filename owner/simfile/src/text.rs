@@ -159,3 +159,13 @@ pub(crate) fn unwrap_value(text: &str) -> &str {
     let text = text.strip_prefix("=\"").unwrap_or(text);
     text.trim_matches(|c| is_blank(c) || matches!(c, '"' | '\'' | '“' | '”' | '‘' | '’'))
 }
+
+/// A whole number's digits. A float keeps only 15, so any other is written as `1.2E16`, which no
+/// field takes.
+pub(crate) fn float(number: f64) -> String {
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        format!("{number}")
+    } else {
+        format!("{number:.1E}")
+    }
+}

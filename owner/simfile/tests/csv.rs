@@ -87,7 +87,8 @@ fn untidy_files_give_the_same_card() {
             [Card {
                 line,
                 subscriber: expected(),
-                sqn: None
+                sqn: None,
+                suspended: false
             }],
             "{template:?}"
         );
@@ -133,7 +134,7 @@ fn faults_are_located_and_never_quoted() {
         ("a,b\n1,2\n", "no header"),
         ("$R\nimsi,k,opc\n$R", "line 1: this looks like a card"),
         ("imsi,secret,opc\n$R", "line 1: the header has no k column"),
-        ("imsi,k,opc\n", "the file has a header but no cards"),
+        ("imsi,k,opc\n", "the file has no cards"),
         (
             "imsi,k,Ki,opc\n",
             "line 1, column 3 (k): column 2 holds the same",
@@ -241,7 +242,10 @@ fn the_base_of_an_sqn_is_never_guessed() {
     ] {
         let cards = read(
             &format!("imsi,k,opc,sqn\n$R,{text}"),
-            Options { op: None, sqn_base },
+            Options {
+                sqn_base,
+                ..Options::default()
+            },
         );
         assert_eq!(
             cards.ok().map(|cards| cards[0].sqn.unwrap().to_u64()),

@@ -3,6 +3,7 @@
 mod add;
 mod card;
 mod check;
+mod export;
 pub mod import;
 mod list;
 
@@ -13,12 +14,14 @@ use serde_json::json;
 
 use crate::deployment::Deployment;
 use crate::output::{self, Format};
-use crate::vault::Vault;
+use crate::vault::{Change, Vault};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add cards from a file: all of them, or none if any is wrong
     Import(import::Args),
+    /// Write every card with its keys in the clear, for this or another core
+    Export(export::Args),
     /// Add one card
     Add(add::Args),
     /// List subscribers, without their keys
@@ -59,6 +62,7 @@ impl Command {
         let vault = &mut Vault::open(deployment)?;
         match self {
             Self::Import(args) => args.run(vault),
+            Self::Export(args) => args.run(vault),
             Self::Add(args) => args.run(vault),
             Self::List(format) => list::run(vault, format),
             Self::Show(one) => one.show(vault),
@@ -88,22 +92,7 @@ impl One {
 
     fn set_suspended(&self, vault: &mut Vault, suspended: bool) -> Result<()> {
         let supi = &self.supi;
-        let changed = vault.change(|change| {
-            let card = change.card(supi)?;
-            let mut record = change
-                .open(&card)
-                .map_err(|refusal| anyhow!("{refusal}; import the card again"))?;
-            if std::mem::replace(&mut record.suspended, suspended) == suspended {
-                return Ok(false);
-            }
-            change.revoke(&card);
-            change.store.put(&[Card {
-                record: change.keys.seal(card.index, &record),
-                ..card
-            }])?;
-            change.log(if suspended { "suspend" } else { "resume" }, supi.as_str());
-            Ok(true)
-        })?;
+        let changed = vault.change(|change| set_suspended(change, supi, suspended))?;
         let state = if suspended { "suspended" } else { "active" };
         let report = json!({ "supi": supi.as_str(), "suspended": suspended, "changed": changed });
         self.format.print(&report, |_| {
@@ -127,4 +116,22 @@ impl One {
                 format!("Removed {supi}.")
             })
     }
+}
+
+/// Says whether that changed anything.
+fn set_suspended(change: &mut Change<'_>, supi: &Supi, suspended: bool) -> Result<bool> {
+    let card = change.card(supi)?;
+    let mut record = change
+        .open(&card)
+        .map_err(|refusal| anyhow!("{refusal}; import the card again"))?;
+    if std::mem::replace(&mut record.suspended, suspended) == suspended {
+        return Ok(false);
+    }
+    change.revoke(&card);
+    change.store.put(&[Card {
+        record: change.keys.seal(card.index, &record),
+        ..card
+    }])?;
+    change.log(if suspended { "suspend" } else { "resume" }, supi.as_str());
+    Ok(true)
 }

@@ -1,32 +1,24 @@
 //! Recognising the header, and with it the separator.
 
 use super::cells::{self, Ending};
+use crate::columns::{self, Names};
 use crate::fields::lookup;
-use crate::{CardError, Cause, Column, Field};
+use crate::{CardError, Cause, Column, Field, Format};
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 
-/// Column names, reduced to their letters in lower case.
-const NAMES: [(&str, Field); 15] = [
-    ("imsi", Field::Imsi),
-    ("supi", Field::Imsi),
-    ("k", Field::K),
-    ("ki", Field::K),
-    ("op", Field::Op),
-    ("opc", Field::Opc),
-    ("optype", Field::OpType),
-    ("top", Field::Top),
-    ("topc", Field::Topc),
-    ("amf", Field::Amf),
-    ("sqn", Field::Sqn),
-    ("method", Field::Method),
-    ("algorithm", Field::Algorithm),
-    ("resbits", Field::ResBits),
-    ("keccakiterations", Field::KeccakIterations),
+/// The tables that have a header, and the names of their columns.
+const TABLES: [(Format, &[Names]); 3] = [
+    (Format::Csv, &[columns::CARD, columns::ENCRYPTED]),
+    (Format::Oai, &[columns::SUBSCRIPTION]),
+    (Format::Open5gs, &[columns::OPEN5GS]),
 ];
 
 pub(super) struct Header {
+    pub(super) format: Format,
     pub(super) separator: u8,
+    /// Whether a name says that its column is encrypted.
+    pub(super) has_encrypted_column: bool,
     /// The columns that are kept, from left to right.
     pub(super) columns: Vec<Column>,
     /// Whether a quoted name goes on in the next line.
@@ -49,19 +41,49 @@ impl Header {
         })
     }
 
+    /// The header that pySim-prog leaves out, if the row is one of its cards.
+    pub(super) fn of_pysim(row: &[u8]) -> Option<Self> {
+        let mut cells = Vec::new();
+        let separator = SEPARATORS[..3].iter().copied().find(|separator| {
+            cells::split(row, *separator, &mut cells);
+            let cells: Vec<_> = cells.iter().map(|it| row[it.clone()].trim_ascii()).collect();
+            let is_code = |it: &[u8]| matches!(it.len(), 1..=3) && it.iter().all(u8::is_ascii_digit);
+            let number = |digits: &'_ [u8]| digits.iter().skip_while(|it| **it == b'0').copied().collect::<Vec<_>>();
+            matches!(cells[..], [_, _, mcc, mnc, imsi, _, k, _]
+                if is_code(mcc) && is_code(mnc) && number(imsi).starts_with(&number(mcc)) && k.len() >= 32)
+        })?;
+        let header = Self::read(b"name,iccid,mcc,mnc,imsi,smsp,ki,opc", b',');
+        Some(Self {
+            format: Format::PySim,
+            separator,
+            ..header
+        })
+    }
+
     fn read(row: &[u8], separator: u8) -> Self {
         let mut cells = Vec::new();
         let is_open = cells::split(row, separator, &mut cells) == Ending::OpenQuote;
+        let field_of =
+            |name: &[u8], tables: &[Names]| tables.iter().find_map(|it| lookup(name, it));
+        let names = || cells.iter().map(|cell| row[cell.clone()].trim_ascii());
+        // Each table has its own name for K.
+        let (mut format, tables) = (TABLES.into_iter())
+            .find(|(_, tables)| names().any(|name| field_of(name, tables) == Some(Field::K)))
+            .unwrap_or(TABLES[0]);
+        if format == Format::Oai && names().any(|name| name == b"ueId") {
+            format = Format::Free5gc4;
+        }
         let mut header = Self {
+            format,
             separator,
+            has_encrypted_column: names().any(columns::names_transport_key),
             columns: Vec::new(),
             is_open,
             width: 0,
             last_dropped: 0,
         };
-        for (number, cell) in (1..).zip(cells) {
-            let name = row[cell].trim_ascii();
-            match lookup(name, &NAMES) {
+        for (number, name) in (1..).zip(names()) {
+            match field_of(name, tables) {
                 Some(field) => header.columns.push(Column { number, field }),
                 None if name.is_empty() => continue,
                 None => header.last_dropped = number,

@@ -8,10 +8,13 @@ use std::ops::Range;
 
 use self::cells::Ending;
 use self::header::Header;
-use crate::fields::{Fault, Fields};
+use crate::columns::names_transport_key;
+use crate::export::sqn_of_json;
+use crate::fields::Fields;
 use crate::lines::Lines;
+use crate::reader::Source;
 use crate::text::{LEGACY_NO_BREAK_SPACE, is_blank};
-use crate::{Card, CardError, Cause, Options};
+use crate::{Card, CardError, Cause, Field, Format, Options, SqnBase};
 
 /// The most lines, blank ones included, that may come before the header.
 pub const MAX_TITLE_LINES: u64 = 100;
@@ -28,6 +31,8 @@ pub struct CsvReader<R> {
     header: Header,
     options: Options,
     cells: Vec<Range<usize>>,
+    /// Whether the current row has yet to be read, as a file without a header begins with a card.
+    is_row_due: bool,
     has_rows: bool,
     is_finished: bool,
 }
@@ -35,9 +40,13 @@ pub struct CsvReader<R> {
 impl<R: Read> CsvReader<R> {
     /// Reads as far as the header.
     pub fn new(input: R, options: Options) -> Result<Self, CardError> {
-        let mut lines = Lines::new(input);
-        let header = find_header(&mut lines)?;
+        Self::from_lines(Lines::new(input), options)
+    }
+
+    pub(crate) fn from_lines(mut lines: Lines<R>, options: Options) -> Result<Self, CardError> {
+        let header = find_header(&mut lines, &options)?;
         Ok(Self {
+            is_row_due: header.format == Format::PySim,
             lines,
             header,
             options,
@@ -49,9 +58,12 @@ impl<R: Read> CsvReader<R> {
 
     /// The outer error ends the file, and the inner one only its row.
     fn next_row(&mut self) -> Result<Option<Result<Card, CardError>>, CardError> {
-        while self.lines.advance()? {
+        while std::mem::take(&mut self.is_row_due) || self.lines.advance()? {
             let row = self.lines.row();
             if !has_content(row) || is_comment(row) {
+                if names_transport_key(row) {
+                    self.options.admit_transport_label(self.lines.number())?;
+                }
                 continue;
             }
             let result = match self.split_row()? {
@@ -63,6 +75,9 @@ impl<R: Read> CsvReader<R> {
                 let header = Header::guess(self.lines.row());
                 if header.missing().is_none() {
                     header.check_unique(self.lines.number())?;
+                    if header.has_encrypted_column {
+                        self.options.admit_transport_label(self.lines.number())?;
+                    }
                     self.header = header;
                     continue;
                 }
@@ -105,12 +120,6 @@ impl<R: Read> CsvReader<R> {
 
     fn card(&self) -> Result<Card, CardError> {
         let (row, line) = (self.lines.row(), self.lines.number());
-        let locate = |(field, cause): Fault| CardError {
-            line: Some(line),
-            column: self.header.column(field),
-            cause,
-        };
-
         let filled = self
             .cells
             .iter()
@@ -120,20 +129,40 @@ impl<R: Read> CsvReader<R> {
             .check_width(self.cells.len(), filled)
             .map_err(|cause| cause.on_line(line))?;
 
+        let mut sqn = None;
         let mut fields = Fields::default();
         for column in &self.header.columns {
             if let Some(cell) = self.cells.get(column.number - 1) {
-                let text = cell_text(&row[cell.clone()])
-                    .ok_or_else(|| locate((column.field, Cause::Encoding)))?;
+                let text = cell_text(&row[cell.clone()]);
+                let text = text.ok_or_else(|| Cause::Encoding.at(line, *column))?;
                 fields.set(column.field, text);
+                if column.field == Field::Sqn && self.header.format == Format::Oai {
+                    sqn = Some(sqn_of_json(text).map_err(|cause| cause.at(line, *column))?);
+                }
             }
         }
-        let (subscriber, sqn) = fields.parse(&self.options).map_err(locate)?;
-        Ok(Card {
-            line,
-            subscriber,
-            sqn,
-        })
+        if let Some(sqn) = &sqn {
+            fields.set(Field::Sqn, sqn);
+        }
+        fields.sqn_base = match self.header.format {
+            Format::Open5gs => Some(SqnBase::Dec),
+            Format::Oai | Format::Free5gc4 => Some(SqnBase::Hex),
+            _ => None,
+        };
+        if fields.sqn_base.is_some() {
+            fields.prefer_opc();
+        }
+        fields.card(line, &self.options, |field| self.header.column(field))
+    }
+}
+
+impl<R: Read> Source for CsvReader<R> {
+    fn next_card(&mut self) -> Result<Option<Card>, CardError> {
+        self.next().transpose()
+    }
+
+    fn format(&self) -> Format {
+        self.header.format
     }
 }
 
@@ -150,7 +179,17 @@ impl<R: Read> Iterator for CsvReader<R> {
     }
 }
 
-fn find_header(lines: &mut Lines<impl Read>) -> Result<Header, CardError> {
+fn find_header(lines: &mut Lines<impl Read>, options: &Options) -> Result<Header, CardError> {
+    let mut label = None;
+    let header = pass_titles(lines, &mut label)?;
+    if let Some(line) = label.or(header.has_encrypted_column.then_some(lines.number())) {
+        options.admit_transport_label(line)?;
+    }
+    Ok(header)
+}
+
+/// Sets `label` to the first title that names a transport key.
+fn pass_titles(lines: &mut Lines<impl Read>, label: &mut Option<u64>) -> Result<Header, CardError> {
     let mut is_empty = true;
     let mut near_miss = None;
     while lines.advance()? {
@@ -166,6 +205,15 @@ fn find_header(lines: &mut Lines<impl Read>) -> Result<Header, CardError> {
             header.check_unique(lines.number())?;
             return Ok(header);
         };
+        if names_transport_key(lines.row()) {
+            label.get_or_insert(lines.number());
+        }
+        if near_miss.is_none()
+            && !is_comment(lines.row())
+            && let Some(header) = Header::of_pysim(lines.row())
+        {
+            return Ok(header);
+        }
         if looks_like_card(lines.row()) && !is_comment(lines.row()) {
             return Err(
                 near_miss.unwrap_or_else(|| Cause::CardBeforeHeader.on_line(lines.number()))
@@ -187,7 +235,7 @@ fn find_header(lines: &mut Lines<impl Read>) -> Result<Header, CardError> {
 }
 
 /// Separators, rules and other punctuation are no content.
-fn has_content(text: &[u8]) -> bool {
+pub(crate) fn has_content(text: &[u8]) -> bool {
     text.iter().any(u8::is_ascii_alphanumeric)
         || text
             .utf8_chunks()
@@ -201,7 +249,7 @@ fn is_comment(row: &[u8]) -> bool {
 }
 
 /// Whether the text holds something like an IMSI or NAI, and something like a key.
-fn looks_like_card(text: &[u8]) -> bool {
+pub(crate) fn looks_like_card(text: &[u8]) -> bool {
     let runs = || text.split(|byte| !byte.is_ascii_hexdigit());
     let is_imsi = |run: &[u8]| (13..=15).contains(&run.len()) && run.iter().all(u8::is_ascii_digit);
     runs().any(|run| run.len() >= 32) && (text.contains(&b'@') || runs().any(is_imsi))
