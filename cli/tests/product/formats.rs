@@ -58,13 +58,20 @@ const OAI_ROW: &str = r#"{"ueid":"$I","encPermanentKey":"$K","encOpcKey":"$C","e
 const UERANSIM: &str = "# A phone\nsupi: 'imsi-$I'\nkey: $K\ngnbSearchList:\n  - 127.0.0.1\nop: '$P' # the batch's\nopType: 'OP'\n";
 
 fn fill(template: &str) -> String {
-    (VALUES.iter()).fold(template.into(), |text, (name, value)| text.replace(name, value))
+    (VALUES.iter()).fold(template.into(), |text, (name, value)| {
+        text.replace(name, value)
+    })
 }
 
 fn import(deployment: &Deployment, file: impl AsRef<[u8]>, options: &[&str]) -> Run {
     let run = deployment.run_with_input(&[&["subscriber", "import", "-"], options].concat(), file);
     let shown = format!("{}{}", run.stdout, run.stderr).to_lowercase();
-    assert!(VALUES[1..].iter().all(|(_, key)| !shown.contains(&key[4..16])), "{shown}");
+    assert!(
+        VALUES[1..]
+            .iter()
+            .all(|(_, key)| !shown.contains(&key[4..16])),
+        "{shown}"
+    );
     run
 }
 
@@ -75,7 +82,9 @@ fn stored(deployment: &Deployment) -> Vec<String> {
 }
 
 fn the_card(sqn: u64) -> [String; 1] {
-    [fill(&format!("imsi-$I,active,5g-aka,milenage,,,0x8000,0x{sqn:012x},0x$K,0x$C,"))]
+    [fill(&format!(
+        "imsi-$I,active,5g-aka,milenage,,,0x8000,0x{sqn:012x},0x$K,0x$C,"
+    ))]
 }
 
 #[test]
@@ -86,20 +95,40 @@ fn every_format_gives_the_same_card_and_its_own_sqn() {
     let two_phones = format!("---\n{UERANSIM}---\n{opc_in_op}");
     for (file, format, sqn) in [
         ("ICCID,IMSI,Ki,OPC\n89001,$I,$K,$C\n", "csv", 0),
-        ("Lab,8900101000000000421,001,01,$I,ffffff,$K,$C\r\n", "pysim-prog", 0),
+        (
+            "Lab,8900101000000000421,001,01,$I,ffffff,$K,$C\r\n",
+            "pysim-prog",
+            0,
+        ),
         (VENDOR, "vendor-out", 0),
         (&VENDOR.repeat(2), "vendor-out", 0),
         (OPEN5GS, "open5gs", 100),
         (&array, "open5gs", 100),
-        (r#"{"imsi":"$I","security":{"k":"$K","op":"$P","opc":null}}"#, "open5gs", 0),
-        ("imsi,security.k,security.opc,security.sqn\n$I,$K,$C,100", "open5gs", 100),
+        (
+            r#"{"imsi":"$I","security":{"k":"$K","op":"$P","opc":null}}"#,
+            "open5gs",
+            0,
+        ),
+        (
+            "imsi,security.k,security.opc,security.sqn\n$I,$K,$C,100",
+            "open5gs",
+            100,
+        ),
         (FREE5GC_V4, "free5gc-v4", 0x100),
         (FREE5GC_V3, "free5gc-v3", 0x100),
         (OAI_DUMP, "oai", 0x100),
-        ("insert into oai_db.AuthenticationSubscription (ueid, encOpcKey, encPermanentKey)\nvalues ('$I', '$C', '$K'), ('$I', '$C', '$K');", "oai", 0),
+        (
+            "insert into oai_db.AuthenticationSubscription (ueid, encOpcKey, encPermanentKey)\nvalues ('$I', '$C', '$K'), ('$I', '$C', '$K');",
+            "oai",
+            0,
+        ),
         (OAI_ROW, "oai", 0x100),
         (&wrapped, "oai", 0x100),
-        ("ueid,encPermanentKey,protectionParameterId,sequenceNumber,encOpcKey,supi\n$I,$K,$K,\"{\"\"sqn\"\": \"\"000000000100\"\"}\",$C,$I", "oai", 0x100),
+        (
+            "ueid,encPermanentKey,protectionParameterId,sequenceNumber,encOpcKey,supi\n$I,$K,$K,\"{\"\"sqn\"\": \"\"000000000100\"\"}\",$C,$I",
+            "oai",
+            0x100,
+        ),
         (UERANSIM, "ueransim", 0),
         (&two_phones, "ueransim", 0),
     ] {
@@ -114,7 +143,10 @@ fn every_format_gives_the_same_card_and_its_own_sqn() {
 fn the_first_challenge_is_one_seq_above_the_sources_sqn() {
     let deployment = Deployment::new();
     let run = import(&deployment, fill(OPEN5GS), &[]).ok();
-    assert_eq!(run.stdout, "Read as an Open5GS export. 1 added, 0 unchanged.\n");
+    assert_eq!(
+        run.stdout,
+        "Read as an Open5GS export. 1 added, 0 unchanged.\n"
+    );
     let csv = fill("imsi,k,opc\n$I,$K,$C");
     let mut cards = corekeep_simfile::Reader::new(csv.as_bytes(), Default::default()).unwrap();
     let mut phone = Phone::new(&cards.next().unwrap().unwrap().subscriber).at_sqn(100);
@@ -127,33 +159,83 @@ fn damaged_and_ambiguous_files_are_refused_with_their_place() {
     let deployment = Deployment::new();
     let second = |from: &str, to: &str| format!("{OPEN5GS}\n{}", OPEN5GS.replace(from, to));
     for (file, words) in [
-        (second("\"$K\"", "null"), "line 2, column 1 (k): security.k is missing, null or blank"),
+        (
+            second("\"$K\"", "null"),
+            "line 2, column 1 (k): security.k is missing, null or blank",
+        ),
         (second("\"k\":\"$K\",", ""), "security.k is missing"),
         (second("$K", " "), "security.k is missing"),
         (second("$C", ""), "security.opc is missing"),
-        (second("$K", "$K00"), "line 2, column 1 (k): the value has 34 hex digits"),
-        (second("{\"$numberLong\":\"100\"}", "\"100\""), "could be decimal or hex"),
+        (
+            second("$K", "$K00"),
+            "line 2, column 1 (k): the value has 34 hex digits",
+        ),
+        (
+            second("{\"$numberLong\":\"100\"}", "\"100\""),
+            "could be decimal or hex",
+        ),
         (second("$numberLong", "low"), "(sqn): an SQN is"),
-        (second("\"op\":null", "\"k\":\"$C\""), "security.k is given twice"),
+        (
+            second("\"op\":null", "\"k\":\"$C\""),
+            "security.k is given twice",
+        ),
         (second("\"op\"", "op"), "line 2: this is not valid JSON"),
-        (format!("{OPEN5GS}\n{{\"name\":1}}"), "line 2: this is no subscriber"),
-        (format!("{{\"a\":\"{}\"}}", "x".repeat(1 << 20)), "over the limit"),
-        (format!("{{\"a\":{}{}}}", "[".repeat(9999), "]".repeat(9999)), "not valid JSON"),
+        (
+            format!("{OPEN5GS}\n{{\"name\":1}}"),
+            "line 2: this is no subscriber",
+        ),
+        (
+            format!("{{\"a\":\"{}\"}}", "x".repeat(1 << 20)),
+            "over the limit",
+        ),
+        (
+            format!("{{\"a\":{}{}}}", "[".repeat(9999), "]".repeat(9999)),
+            "not valid JSON",
+        ),
         ("[]".into(), "has no cards"),
         (FREE5GC_V4.replace("$C", ""), "encOpcKey is missing"),
-        (FREE5GC_V4.replace("\"000000000100\"", "100"), "could be decimal or hex"),
+        (
+            FREE5GC_V4.replace("\"000000000100\"", "100"),
+            "could be decimal or hex",
+        ),
         (FREE5GC_V3.replace("$P", ""), "opc.opcValue is missing"),
-        (OAI_DUMP.replace("'$K'", "NULL"), "line 13, column 103 (k): encPermanentKey is missing"),
-        (OAI_DUMP.replace("'$K',", ""), "line 13: the row has 3 values for 4 columns"),
-        (OAI_DUMP.replace("(odd)');", "(odd)')").replace("LOCK TABLES `AuthenticationSubscription` WRITE;", ""), "not valid SQL"),
-        (format!("{OAI_DUMP}\nUPDATE AuthenticationSubscription SET encOpcKey = '$P';"), "only a database can follow"),
+        (
+            OAI_DUMP.replace("'$K'", "NULL"),
+            "line 13, column 103 (k): encPermanentKey is missing",
+        ),
+        (
+            OAI_DUMP.replace("'$K',", ""),
+            "line 13: the row has 3 values for 4 columns",
+        ),
+        (
+            OAI_DUMP
+                .replace("(odd)');", "(odd)')")
+                .replace("LOCK TABLES `AuthenticationSubscription` WRITE;", ""),
+            "not valid SQL",
+        ),
+        (
+            format!("{OAI_DUMP}\nUPDATE AuthenticationSubscription SET encOpcKey = '$P';"),
+            "only a database can follow",
+        ),
         ("INSERT INTO users VALUES (1);".into(), "inserts no row"),
         (UERANSIM.replace("opType", "#"), "opType is missing"),
-        (UERANSIM.replace("$K", "$K0"), "line 3, column 6 (k): the value has 33"),
+        (
+            UERANSIM.replace("$K", "$K0"),
+            "line 3, column 6 (k): the value has 33",
+        ),
         (UERANSIM.replace("$K", "'$K"), "not valid YAML"),
-        (format!("{UERANSIM}{}", UERANSIM.replace("$I", "001010000000043")), "supi is given twice"),
-        (VENDOR.replace("00001", "2"), "line 3: the Quantity is 2, but the rows that follow number 1"),
-        (VENDOR.replace(" 1234", ""), "line 8: the row has 6 values for 7 columns"),
+        (
+            format!("{UERANSIM}{}", UERANSIM.replace("$I", "001010000000043")),
+            "supi is given twice",
+        ),
+        (
+            VENDOR.replace("00001", "2"),
+            "line 3: the Quantity is 2, but the rows that follow number 1",
+        ),
+        (
+            VENDOR.replace(" 1234", ""),
+            "line 8: the row has 6 values for 7 columns",
+        ),
         (VENDOR.replace("/OPC", "/KIC1"), "--op-file"),
     ] {
         import(&deployment, fill(&file), &[]).fails(words);
@@ -169,12 +251,19 @@ fn a_file_cut_anywhere_never_gives_fewer_or_other_cards() {
     };
     let (header, row) = VENDOR.trim_end().rsplit_once('\n').unwrap();
     let vendor = format!("{}\n{row}\n{row}", header.replace("00001", "2"));
-    let (dump, array) = (OAI_DUMP.replace("}}');", "}}'),('$C','$I','$K',NULL);"), format!("[{OPEN5GS},{OPEN5GS}]"));
+    let (dump, array) = (
+        OAI_DUMP.replace("}}');", "}}'),('$C','$I','$K',NULL);"),
+        format!("[{OPEN5GS},{OPEN5GS}]"),
+    );
     for file in [vendor, dump, array].map(|file| fill(&file)) {
         let whole = read(file.as_bytes()).unwrap();
         assert_eq!(whole.len(), 2);
         for len in 0..file.len() {
-            assert!(read(&file.as_bytes()[..len]).is_none_or(|cards| cards == whole), "{}", &file[..len]);
+            assert!(
+                read(&file.as_bytes()[..len]).is_none_or(|cards| cards == whole),
+                "{}",
+                &file[..len]
+            );
         }
     }
 }
@@ -183,8 +272,16 @@ fn a_file_cut_anywhere_never_gives_fewer_or_other_cards() {
 fn a_vendors_file_takes_the_batchs_op_and_says_what_it_leaves_out() {
     let deployment = Deployment::new();
     let file = fill(&VENDOR.replace("/OPC", "/KIC1").replace("QUANTITY", "Batch"));
-    let run = import(&deployment, file, &["--op-file", &deployment.file("op", fill("$P"))]).ok();
-    assert!(run.stderr.contains("second IMSI") && run.stderr.contains("no Quantity"), "{run:?}");
+    let run = import(
+        &deployment,
+        file,
+        &["--op-file", &deployment.file("op", fill("$P"))],
+    )
+    .ok();
+    assert!(
+        run.stderr.contains("second IMSI") && run.stderr.contains("no Quantity"),
+        "{run:?}"
+    );
     assert_eq!(stored(&deployment), the_card(0));
 }
 
@@ -212,11 +309,18 @@ fn a_file_that_names_a_transport_key_is_never_taken_as_plain_unasked() {
 #[test]
 fn a_transport_key_must_be_proved() {
     let files = Deployment::empty();
-    let (key, wrong) = (files.file("key", TRANSPORT_KEY), files.file("wrong", fill("$P")));
+    let (key, wrong) = (
+        files.file("key", TRANSPORT_KEY),
+        files.file("wrong", fill("$P")),
+    );
     let known = files.file("known", fill("imsi,k,opc\n$I,$K,$C"));
     let other = files.file("other", fill("imsi,k,opc\n001010000000043,$K,$C"));
     let (by_value, by_card) = (["--transport-kcv", CHECK_VALUE], ["--known-card", &known]);
-    let only_k = [&by_value[..], &["--transport-cipher", "pysim", "--encrypted-columns", "Ki"]].concat();
+    let only_k = [
+        &by_value[..],
+        &["--transport-cipher", "pysim", "--encrypted-columns", "Ki"],
+    ]
+    .concat();
     let (vendor, pysim) = (encrypted_vendor(), fill("imsi,ki,opc\n$I,$SIM_K,$SIM_C"));
     let pysim_k = fill("imsi,ki,opc\n$I,$SIM_K,$C");
     for (file, key, proof, refusal) in [
@@ -224,15 +328,39 @@ fn a_transport_key_must_be_proved() {
         (&vendor, &key, &by_card, None),
         (&pysim, &key, &by_card, None),
         (&pysim_k, &key, &only_k, None),
-        (&vendor, &wrong, &by_value, Some("does not have this check value")),
-        (&vendor, &wrong, &by_card, Some("line 9: the known card decrypts to other keys")),
-        (&vendor, &key, &["--known-card", &other], Some("is not in the file")),
-        (&vendor, &key, &["--transport-kcv", &CHECK_VALUE[..2]], Some("from 6 to 32 hex digits")),
+        (
+            &vendor,
+            &wrong,
+            &by_value,
+            Some("does not have this check value"),
+        ),
+        (
+            &vendor,
+            &wrong,
+            &by_card,
+            Some("line 9: the known card decrypts to other keys"),
+        ),
+        (
+            &vendor,
+            &key,
+            &["--known-card", &other],
+            Some("is not in the file"),
+        ),
+        (
+            &vendor,
+            &key,
+            &["--transport-kcv", &CHECK_VALUE[..2]],
+            Some("from 6 to 32 hex digits"),
+        ),
         (&pysim, &key, &by_value, Some("not how this file uses it")),
         (&pysim_k, &key, &by_card, Some("--encrypted-columns")),
     ] {
         let deployment = Deployment::new();
-        let run = import(&deployment, file, &[&["--transport-key-file", key], proof].concat());
+        let run = import(
+            &deployment,
+            file,
+            &[&["--transport-key-file", key], proof].concat(),
+        );
         match refusal {
             None => assert_eq!(stored(&deployment), the_card(0), "{run:?}"),
             Some(words) => assert!(stored(&deployment).is_empty(), "{:?}", run.fails(words)),
@@ -246,7 +374,9 @@ fn workbook(sheets: &[&str]) -> Vec<u8> {
     const RELATIONS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, xml: String| {
-        archive.start_file(name, SimpleFileOptions::default()).unwrap();
+        archive
+            .start_file(name, SimpleFileOptions::default())
+            .unwrap();
         archive.write_all(xml.as_bytes()).unwrap();
     };
     let (mut list, mut links) = (String::new(), String::new());
@@ -254,21 +384,42 @@ fn workbook(sheets: &[&str]) -> Vec<u8> {
         let mut rows = String::new();
         for (row, line) in (1..).zip(fill(text).lines()) {
             rows += &format!("<row r=\"{row}\">");
-            for (column, cell) in ('A'..).zip(line.split(',')).filter(|(_, cell)| !cell.is_empty()) {
+            for (column, cell) in ('A'..)
+                .zip(line.split(','))
+                .filter(|(_, cell)| !cell.is_empty())
+            {
                 rows += &match cell.strip_prefix('=') {
                     Some(number) => format!("<c r=\"{column}{row}\"><v>{number}</v></c>"),
-                    None => format!("<c r=\"{column}{row}\" t=\"inlineStr\"><is><t>{cell}</t></is></c>"),
+                    None => {
+                        format!("<c r=\"{column}{row}\" t=\"inlineStr\"><is><t>{cell}</t></is></c>")
+                    }
                 };
             }
             rows += "</row>";
         }
-        add(&format!("xl/worksheets/{n}.xml"), format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"));
+        add(
+            &format!("xl/worksheets/{n}.xml"),
+            format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+        );
         list += &format!("<sheet name=\"Batch {n}\" r:id=\"r{n}\"/>");
-        links += &format!("<Relationship Id=\"r{n}\" Type=\"{RELATIONS}/worksheet\" Target=\"worksheets/{n}.xml\"/>");
+        links += &format!(
+            "<Relationship Id=\"r{n}\" Type=\"{RELATIONS}/worksheet\" Target=\"worksheets/{n}.xml\"/>"
+        );
     }
-    add("xl/workbook.xml", format!("<workbook xmlns:r=\"{RELATIONS}\"><sheets>{list}</sheets></workbook>"));
-    add("xl/_rels/workbook.xml.rels", format!("<Relationships>{links}</Relationships>"));
-    add("_rels/.rels", format!("<Relationships><Relationship Id=\"r\" Type=\"{RELATIONS}/officeDocument\" Target=\"xl/workbook.xml\"/></Relationships>"));
+    add(
+        "xl/workbook.xml",
+        format!("<workbook xmlns:r=\"{RELATIONS}\"><sheets>{list}</sheets></workbook>"),
+    );
+    add(
+        "xl/_rels/workbook.xml.rels",
+        format!("<Relationships>{links}</Relationships>"),
+    );
+    add(
+        "_rels/.rels",
+        format!(
+            "<Relationships><Relationship Id=\"r\" Type=\"{RELATIONS}/officeDocument\" Target=\"xl/workbook.xml\"/></Relationships>"
+        ),
+    );
     archive.finish().unwrap().into_inner()
 }
 
@@ -277,16 +428,30 @@ fn a_workbook_gives_the_cards_of_its_one_sheet_of_cards() {
     let deployment = Deployment::new();
     let cards = "Batch 7\n\n,IMSI,Ki,OPc,AMF,Note\n,$I,$K,$C,=8000";
     for (sheets, words) in [
-        (&["imsi,k,opc\n\n=1010000000042,$K,$C"][..], "line 3, column 1 (imsi): the IMSI has only 13"),
-        (&["imsi,k,opc\n$I,=1.2345678901234567e31,$C"], "line 2, column 2 (k): a spreadsheet has rewritten"),
+        (
+            &["imsi,k,opc\n\n=1010000000042,$K,$C"][..],
+            "line 3, column 1 (imsi): the IMSI has only 13",
+        ),
+        (
+            &["imsi,k,opc\n$I,=1.2345678901234567e31,$C"],
+            "line 2, column 2 (k): a spreadsheet has rewritten",
+        ),
         (&[cards, cards], "--sheet NAME"),
     ] {
         import(&deployment, workbook(sheets), &[]).fails(words);
     }
     let file = workbook(&["Read me", cards]);
     import(&deployment, &file[..file.len() - 40], &[]).fails("damaged or cut short");
-    assert_eq!(import(&deployment, file, &["--json"]).json()["format"], "xlsx");
-    import(&deployment, workbook(&[cards, cards]), &["--sheet", "Batch 1"]).ok();
+    assert_eq!(
+        import(&deployment, file, &["--json"]).json()["format"],
+        "xlsx"
+    );
+    import(
+        &deployment,
+        workbook(&[cards, cards]),
+        &["--sheet", "Batch 1"],
+    )
+    .ok();
     assert_eq!(stored(&deployment), the_card(0));
 }
 

@@ -25,3 +25,5 @@ mod setup;
 mod stock_udm;
 mod subscribers;
 mod trials;
+mod export;
+mod formats;
