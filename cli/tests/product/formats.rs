@@ -105,6 +105,17 @@ fn every_format_gives_the_same_card_and_its_own_sqn() {
         (OPEN5GS, "open5gs", 100),
         (&array, "open5gs", 100),
         (
+            &format!("2031-01-02T03:04:05\tconnected\r\n{OPEN5GS}\r\n// done"),
+            "open5gs",
+            100,
+        ),
+        (
+            &format!("Transport_key:\n{VENDOR}END OF FILE"),
+            "vendor-out",
+            0,
+        ),
+        ("Lab;89001;1;1;$I;ffffff;$K;$C;", "pysim-prog", 0),
+        (
             r#"{"imsi":"$I","security":{"k":"$K","op":"$P","opc":null}}"#,
             "open5gs",
             0,
@@ -193,6 +204,10 @@ fn damaged_and_ambiguous_files_are_refused_with_their_place() {
             "not valid JSON",
         ),
         ("[]".into(), "has no cards"),
+        (
+            format!("{OPEN5GS}\n// more{OPEN5GS}"),
+            "line 2: this is not valid JSON",
+        ),
         (FREE5GC_V4.replace("$C", ""), "encOpcKey is missing"),
         (
             FREE5GC_V4.replace("\"000000000100\"", "100"),
@@ -295,6 +310,7 @@ fn a_file_that_names_a_transport_key_is_never_taken_as_plain_unasked() {
     let deployment = Deployment::new();
     for file in [
         &encrypted_vendor(),
+        &format!("* Under transport key 7\n{VENDOR}"),
         "Transport key 7\nimsi,ki,opc\n$I,$ECB_K,$ECB_C",
         "imsi,eKi,opc\n$I,$ECB_K,$C",
         "imsi,ki,opc,transport_key\n$I,$ECB_K,$C,7",

@@ -3,12 +3,14 @@
 use anyhow::{Context, Result, anyhow};
 use bson::raw::{CString, RawArrayBuf, RawBson, RawBsonRef, RawDocument, RawDocumentBuf, cstr};
 use bson::rawdoc;
-use corekeep_aka::{Milenage, Supi};
+use corekeep_aka::{Credentials, Milenage, Supi};
 use corekeep_simfile::{Card, Cause, Document, Field, Layout, Options, decoy_op};
 use zeroize::Zeroizing;
 
 use crate::Core;
 use crate::mongo::NOT_MONGODB;
+
+const LAYOUTS: [Layout; 3] = [Layout::OPEN5GS, Layout::FREE5GC_V3, Layout::FREE5GC_V4];
 
 /// Nothing deeper is read.
 const MAX_DEPTH: usize = 16;
@@ -22,7 +24,7 @@ pub struct Record {
     /// Its SUPI, or else its id.
     pub name: String,
     /// Its card, or why it has none.
-    pub card: Result<Card, Cause>,
+    pub card: Result<Card, String>,
     id: RawBson,
     document: Document,
     /// Where the core counts, and what was there.
@@ -45,13 +47,22 @@ impl Record {
                 .card(&document, &Options::default())
                 .map_err(|it| it.cause)
         };
+        let card = match flattened.and_then(|()| card()) {
+            // Only Milenage has decoys, and other random keys could pass for real ones.
+            Ok(card) if matches!(card.subscriber.credentials, Credentials::Tuak(_)) => {
+                Err(format!(
+                    "it names TUAK, which {core} does not run; import it from an export, and remove it there"
+                ))
+            }
+            card => card.map_err(|cause| cause.to_string()),
+        };
         Ok(Self {
             name: match (supi, id.as_object_id()) {
                 (Some(supi), _) => supi.to_string(),
                 (None, Some(id)) => format!("the document with the _id {id}"),
                 (None, None) => "a document without a valid IMSI".into(),
             },
-            card: flattened.and_then(|()| card()),
+            card,
             id: id.into(),
             sqn: (sqn, member(raw, sqn).map_or(RawBson::Null, Into::into)),
             document,
@@ -64,7 +75,6 @@ impl Record {
         let k = rand::random();
         let op = decoy_op(&k);
         let decoy = Milenage::from_op(&k, &op);
-        let op_paths = [Layout::OPEN5GS, Layout::FREE5GC_V3].map(|it| it.path(Field::Op));
 
         let (mut set, mut witnesses) = (RawDocumentBuf::new(), RawArrayBuf::new());
         for entry in self.document.entries() {
@@ -72,10 +82,15 @@ impl Record {
                 continue;
             };
             // By their places first, as test cards often have one value for two keys.
-            let is_opc = ["security.opc", "encOpcKey", "opc.opcValue"].contains(&path);
+            let is_at = |field| {
+                LAYOUTS
+                    .iter()
+                    .filter_map(|it| it.path(field))
+                    .any(|it| it.eq_ignore_ascii_case(path))
+            };
             let random = match &value[..] {
-                _ if op_paths.contains(&Some(path)) => &op,
-                value if value == real.k() && !is_opc => &k,
+                _ if is_at(Field::Op) => &op,
+                value if value == real.k() && !is_at(Field::Opc) => &k,
                 value if value == real.operator_key() || value == real.k() => decoy.opc(),
                 _ => continue,
             };

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{Cursor, Read};
 
-use crate::export::{JsonReader, SqlReader, YamlReader};
+use crate::export::{JsonReader, SqlReader, YamlReader, is_remark};
 use crate::lines::Lines;
 use crate::text::Decoder;
 use crate::vendor::{self, VendorReader};
@@ -177,14 +177,15 @@ enum Syntax {
 impl Syntax {
     /// By the first line of the file's first chunk that only one syntax can have.
     fn of(start: &[u8]) -> Self {
-        let mut marks = start.iter().filter(|byte| !byte.is_ascii_whitespace());
+        let lines = || start.split(|byte| matches!(byte, b'\n' | b'\r'));
+        let content = lines().filter(|line| !is_remark(line.trim_ascii_start()));
+        let mut marks = content.flatten().filter(|byte| !byte.is_ascii_whitespace());
         if let (Some(b'{'), Some(b'"' | b'}' | b'_') | None)
         | (Some(b'['), Some(b'{' | b']') | None) = (marks.next(), marks.next())
         {
             return Self::Json;
         }
-        let mut lines = start.split(|byte| matches!(byte, b'\n' | b'\r'));
-        lines.find_map(Self::of_line).unwrap_or(Self::Table)
+        lines().find_map(Self::of_line).unwrap_or(Self::Table)
     }
 
     fn of_line(line: &[u8]) -> Option<Self> {

@@ -62,17 +62,27 @@ impl<R: Read> VendorReader<R> {
         }
     }
 
+    /// Looks for the name of a transport key in a line that is no card.
+    fn note_label(&mut self) -> Result<(), CardError> {
+        let (row, line) = (self.lines.row(), self.lines.number());
+        let label = assignment(row).filter(|(name, _)| columns::names_transport_key(name));
+        if !columns::names_transport_key(row) || label.is_some_and(|(_, value)| value.is_empty()) {
+            return Ok(());
+        }
+        self.options.admit_transport_label(line)?;
+        match label.filter(|(name, _)| lookup(name, &[("transportkey", ())]).is_some()) {
+            Some((_, value)) if self.label.get_or_insert_with(|| value.to_vec()) != value => {
+                Err(Cause::SecondTransportKey.on_line(line))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn header_line(&mut self) -> Result<(), CardError> {
         let (row, line) = (self.lines.row(), self.lines.number());
         let Some((name, value)) = assignment(row) else {
             return Ok(());
         };
-        if columns::names_transport_key(name) && !value.is_empty() {
-            self.options.admit_transport_label(line)?;
-            if self.label.get_or_insert_with(|| value.to_vec()) != value {
-                return Err(Cause::SecondTransportKey.on_line(line));
-            }
-        }
         match lookup(name, &KEYWORDS) {
             Some(Keyword::Quantity) => {
                 let quantity = str::from_utf8(value)
@@ -167,24 +177,24 @@ impl<R: Read> Source for VendorReader<R> {
     fn next_card(&mut self) -> Result<Option<Card>, CardError> {
         while self.lines.advance()? {
             let row = self.lines.row().trim_ascii();
-            let is_comment = matches!(row.first(), Some(b'*' | b'#'));
-            let is_header = assignment(row).is_some() && !looks_like_card(row);
-            if !has_content(row) || (is_comment && !is_header) {
+            if !has_content(row) {
                 continue;
             }
-            if is_comment {
-                if columns::names_transport_key(row) {
-                    self.options.admit_transport_label(self.lines.number())?;
+            let is_due =
+                self.width > 0 && self.quantity.is_none_or(|(stated, _)| self.rows < stated);
+            if matches!(row.first(), Some(b'*' | b'#')) {
+                self.note_label()?;
+            } else if looks_like_card(row) || (is_due && assignment(row).is_none()) {
+                if self.width == 0 {
+                    return Err(Cause::CardBeforeColumnList.on_line(self.lines.number()));
                 }
-            } else if self.width > 0 && !is_header {
                 self.rows += 1;
                 return self.card().map(Some);
-            } else if looks_like_card(row) {
-                return Err(Cause::CardBeforeColumnList.on_line(self.lines.number()));
             } else {
                 if self.rows > 0 {
                     self.end_part()?;
                 }
+                self.note_label()?;
                 self.header_line()?;
             }
         }

@@ -247,7 +247,7 @@ fn hold<'a>(
     let mut standing = |record: &'a Record| {
         let card = match &record.card {
             Ok(card) => card,
-            Err(cause) => return Standing::Not(cause.to_string()),
+            Err(cause) => return Standing::Not(cause.clone()),
         };
         let stored = stored.next().flatten();
         if is_decoy(&card.subscriber.credentials) {

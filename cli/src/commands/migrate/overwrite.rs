@@ -69,7 +69,8 @@ impl Migration<'_> {
                 )?;
                 report.overwritten += round.overwritten;
                 report.changing = round.passed.saturating_sub(round.overwritten);
-                if report.changing == 0 {
+                // Only a reading that finds none shows that the core wrote none back.
+                if round.passed == 0 {
                     break;
                 }
             }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use aws_lc_rs::{digest, hmac, pbkdf2};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use bson::{Binary, rawdoc};
 use bson::spec::BinarySubtype;
+use bson::{Binary, rawdoc};
 use zeroize::Zeroizing;
 
 use super::{Connection, NOT_MONGODB, Reply};

@@ -3,6 +3,7 @@
 use super::cells::{self, Ending};
 use crate::columns::{self, Names};
 use crate::fields::lookup;
+use crate::text::unwrap_value;
 use crate::{CardError, Cause, Column, Field, Format};
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
@@ -43,15 +44,18 @@ impl Header {
 
     /// The header that pySim-prog leaves out, if the row is one of its cards.
     pub(super) fn of_pysim(row: &[u8]) -> Option<Self> {
-        let mut cells = Vec::new();
-        let separator = SEPARATORS[..3].iter().copied().find(|separator| {
+        let is_card = |separator: &u8| {
+            let mut cells = Vec::new();
             cells::split(row, *separator, &mut cells);
-            let cells: Vec<_> = cells.iter().map(|it| row[it.clone()].trim_ascii()).collect();
-            let is_code = |it: &[u8]| matches!(it.len(), 1..=3) && it.iter().all(u8::is_ascii_digit);
-            let number = |digits: &'_ [u8]| digits.iter().skip_while(|it| **it == b'0').copied().collect::<Vec<_>>();
-            matches!(cells[..], [_, _, mcc, mnc, imsi, _, k, _]
-                if is_code(mcc) && is_code(mnc) && number(imsi).starts_with(&number(mcc)) && k.len() >= 32)
-        })?;
+            let number = |place: usize| {
+                let text = str::from_utf8(&row[cells.get(place)?.clone()]).ok()?;
+                unwrap_value(text).parse::<u64>().ok()
+            };
+            // A spreadsheet may have dropped the zeros before any of the three.
+            matches!([2, 3, 4].map(number), [Some(mcc @ 1..=999), Some(0..=999), Some(imsi @ 100_000..)]
+                if cells.len() >= 8 && imsi.to_string().starts_with(&mcc.to_string()))
+        };
+        let separator = SEPARATORS[..3].iter().copied().find(is_card)?;
         let header = Self::read(b"name,iccid,mcc,mnc,imsi,smsp,ki,opc", b',');
         Some(Self {
             format: Format::PySim,

@@ -54,9 +54,28 @@ impl<R: Read> JsonReader<R> {
                     }
                     self.open.extend(b"}]");
                 }
+                Some(byte) if self.skip_remark(byte).map_err(here)? => {}
                 Some(_) => return Err(here(Cause::Syntax("JSON", start.column))),
             }
         }
+    }
+
+    /// Passes the rest of a line, and says whether it was only a remark. One that shares its line
+    /// with a document is not, as a card would be lost.
+    fn skip_remark(&mut self, first: u8) -> Result<bool, Cause> {
+        self.text.clear();
+        self.text.push(first);
+        while let Some(byte) = self
+            .bytes
+            .take()?
+            .filter(|byte| !matches!(byte, b'\n' | b'\r'))
+        {
+            if self.text.len() == MAX_DOCUMENT_LEN {
+                return Ok(false);
+            }
+            self.text.push(byte);
+        }
+        Ok(is_remark(&self.text) && !self.text.contains(&b'{'))
     }
 
     /// Copies an object whose `{` has been read. Returns `false` inside a wrapper's array instead.
@@ -88,6 +107,17 @@ impl<R: Read> JsonReader<R> {
         }
         Ok(true)
     }
+}
+
+/// A comment, a Markdown fence, or a line of `mongoexport`'s log, which a terminal mixes in.
+pub(crate) fn is_remark(line: &[u8]) -> bool {
+    matches!(
+        line,
+        [b'#', ..]
+            | [b'/', b'/', ..]
+            | [b'`', b'`', b'`', ..]
+            | [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..]
+    )
 }
 
 fn ends_with_wrapper(text: &[u8]) -> bool {

@@ -9,7 +9,7 @@ mod sql;
 mod yaml;
 
 pub use document::{Document, Entry, MAX_DOCUMENT_LEN};
-pub(crate) use json::{JsonReader, sqn_of_json};
+pub(crate) use json::{JsonReader, is_remark, sqn_of_json};
 pub use layout::Layout;
 pub(crate) use sql::SqlReader;
 pub(crate) use yaml::YamlReader;

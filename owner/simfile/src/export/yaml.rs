@@ -50,7 +50,8 @@ impl<R: Read> YamlReader<R> {
                 if self.text.len() + row.len() >= MAX_DOCUMENT_LEN {
                     return Err(Cause::DocumentTooLarge.on_line(line));
                 }
-                if !row.starts_with(b"%") {
+                // Directives and Markdown fences.
+                if !(row.starts_with(b"%") || row.starts_with(b"```")) {
                     for chunk in row.utf8_chunks() {
                         self.text.push_str(chunk.valid().trim_end_matches('\u{1a}'));
                         self.text.extend(chunk.invalid().iter().map(|_| '?'));
