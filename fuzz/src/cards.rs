@@ -1,6 +1,6 @@
 //! Card files in every format, and OP files.
 
-use corekeep_simfile::{CsvReader as Reader, Options, SqnBase, read_op};
+use corekeep_simfile::{Options, Reader, SqnBase, read_op};
 
 pub fn run(input: &[u8]) {
     let _ = read_op(input);
@@ -26,6 +26,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
         format!("imsi,k,opc,amf,sqn\n{imsi},{key},{key},8000,0x20\n"),
         format!("\u{feff}IMSI;Ki;OP;method\r\n\"{imsi}\";{key};{key};eap-aka-prime\r\n"),
         format!("imsi\tk\ttopc\talgorithm\n{imsi}\t{key}{key}\t{key}{key}\ttuak\n"),
+        format!("Quantity: 1\nVar_Out: IMSI/KI/OPC\n{imsi} {key} {key}\n"),
+        format!(r#"[{{"imsi":"{imsi}","security":{{"k":"{key}","opc":"{key}","sqn":64}}}}]"#),
+        format!("supi: imsi-{imsi}\nkey: {key}\nop: '{key}'\nopType: OP\n"),
+        format!(
+            "INSERT INTO AuthenticationSubscription (ueid, encPermanentKey, encOpcKey) \
+             VALUES ('{imsi}', '{key}', '{key}');"
+        ),
     ];
     let utf16 = files[1].encode_utf16().flat_map(u16::to_le_bytes).collect();
     for file in &files {
