@@ -35,7 +35,7 @@ pub enum Proof<'a> {
     /// Its key check value, in hex. This says nothing of the cipher or the columns.
     CheckValue(&'a str),
     /// One card of the file, with its plain keys.
-    KnownCard(Subscriber),
+    KnownCard(Box<Subscriber>),
 }
 
 /// How AES is applied to a key.
@@ -84,7 +84,7 @@ impl Transport {
     pub fn new(key_file: &[u8], proof: Proof<'_>) -> Result<Self, TransportError> {
         let key = Key::read(key_file).ok_or(TransportError::NotAKey)?;
         let known_card = match proof {
-            Proof::KnownCard(card) => Some(card),
+            Proof::KnownCard(card) => Some(*card),
             Proof::CheckValue(text) => key.check(text).map(|()| None)?,
         };
         Ok(Self {

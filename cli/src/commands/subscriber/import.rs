@@ -119,14 +119,14 @@ impl Source {
     }
 }
 
-fn known_card(file: &Path, op: Option<&Op>) -> Result<Subscriber> {
+fn known_card(file: &Path, op: Option<&Op>) -> Result<Box<Subscriber>> {
     let options = corekeep_simfile::Options {
         op: op.cloned(),
         ..Default::default()
     };
     let mut cards = Reader::new(open_input(file)?, options)?;
     match (cards.next().transpose()?, cards.next().transpose()?) {
-        (Some(card), None) => Ok(card.subscriber),
+        (Some(card), None) => Ok(card.subscriber.into()),
         _ => bail!("the file must hold exactly one card"),
     }
 }
