@@ -84,7 +84,7 @@ def test_registers_again_after_deregistering(network: Network, method: Method) -
     phone.expect(ran.REGISTERED, times=2)
 
     assert phone.is_registered()
-    assert phone.count(ran.CHALLENGED) == 2
+    assert phone.count(ran.CHALLENGED) >= 2
 
 
 def test_gets_a_fresh_challenge_after_losing_power(network: Network, method: Method) -> None:

@@ -67,8 +67,11 @@ def _boot(init: str | Path, exchange: Path) -> None:
     with subprocess.Popen(
         [_KERNEL, *arguments], stdin=subprocess.DEVNULL, start_new_session=True
     ) as kernel:
+        # SIGTERM must unwind like Ctrl-C, or the guest would outlive this process.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             kernel.wait(_LIFETIME_SECONDS)
         finally:
+            signal.signal(signal.SIGTERM, previous)
             if kernel.poll() is None:
                 os.killpg(kernel.pid, signal.SIGKILL)

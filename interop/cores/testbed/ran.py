@@ -21,6 +21,8 @@ DEREGISTERED = "De-registration is successful"
 
 _PLMN = {"mcc": plan.MCC, "mnc": plan.MNC}
 _SLICES = [{"sst": plan.SST}]
+# On a busy machine a UE may pick its cell before its PLMN, and then never tries to register.
+_BOOTS = 3
 
 
 class Phone:
@@ -77,9 +79,14 @@ class Ran:
 
     def switch_on(self, sim: Sim, home_public_key: str | None) -> Phone:
         """The phone conceals its IMSI with Profile A, or with the null scheme if given no key."""
-        phone = Phone(self._directory, sim, home_public_key)
-        self._daemons.append(phone.daemon)
-        return phone
+        for _ in range(_BOOTS):
+            phone = Phone(self._directory, sim, home_public_key)
+            self._daemons.append(phone.daemon)
+            phone.expect("Selected cell")
+            if phone.count("SUITABLE"):
+                return phone
+            self._daemons.pop().kill()
+        raise RuntimeError(f"{sim.supi} found no suitable cell in {_BOOTS} starts")
 
     def switch_phones_off(self) -> None:
         while len(self._daemons) > 1:
