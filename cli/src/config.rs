@@ -9,6 +9,7 @@ use corekeep_sbi::settings::{self, Settings};
 use corekeep_wire::auth::{MAX_NETWORKS, Terms};
 use serde::{Deserialize, Serialize};
 
+use crate::backends::Choice;
 use crate::logging::Log;
 
 /// The format that this release writes.
@@ -74,6 +75,7 @@ pub(crate) enum Permission {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EnclaveSettings {
+    pub(crate) backend: Choice,
     workers: Option<u8>,
     pub(crate) require_all_safeguards: bool,
 }

@@ -1,5 +1,6 @@
 //! A deployment's directory.
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -30,6 +31,14 @@ impl Paths {
             dir: std::path::absolute(dir).context("--dir")?,
             passphrase_file,
         })
+    }
+
+    /// The arguments for another run of this program in this deployment.
+    pub fn command(&self, words: &[&str]) -> Vec<OsString> {
+        let dir = ["--dir".into(), self.dir.clone().into()];
+        dir.into_iter()
+            .chain(words.iter().map(Into::into))
+            .collect()
     }
 
     pub fn config(&self) -> PathBuf {

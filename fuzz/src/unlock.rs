@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use corekeep_wire::codec;
 use corekeep_wire::signed::{OwnerId, Statement};
-use corekeep_wire::unlock::{Grant, InstanceKeys, PublicKeys};
+use corekeep_wire::unlock::{Grant, Grantee, InstanceKeys};
 
 use crate::fixture;
 
@@ -13,7 +13,7 @@ static INSTANCE: LazyLock<InstanceKeys> =
 
 /// The instance, the encapsulated key, the grant, the certificate and the policy.
 #[derive(serde::Serialize, serde::Deserialize)]
-struct Terms<'a>(PublicKeys, &'a [u8], &'a [u8], &'a [u8], &'a [u8]);
+struct Terms<'a>(Grantee, &'a [u8], &'a [u8], &'a [u8], &'a [u8]);
 
 impl Statement for Terms<'_> {
     const DOMAIN: &'static str = "corekeep unlock";

@@ -12,6 +12,7 @@ use corekeep_wire::auth::{AMF, AUSF, UDM};
 use corekeep_wire::peer::Roles;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
+use crate::backends::Choice;
 use crate::deployment::Deployment;
 use crate::internal::HostSettings;
 
@@ -44,6 +45,9 @@ pub struct Args {
     /// Run this role only; repeat it to fuse several [default: an AUSF with its own subscribers]
     #[arg(long)]
     role: Vec<Role>,
+    /// Where the enclave runs [default: process]
+    #[arg(long)]
+    backend: Option<Choice>,
     /// Serve the parent process only: under the policy that is signed, without the configured
     /// peers, TLS and tokens, and for no longer than the parent lives
     #[arg(long, hide = true)]
@@ -71,14 +75,10 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 impl Args {
     pub fn run(self, deployment: Deployment) -> Result<()> {
         let isolated = self.isolated;
+        let backend = self.backend.unwrap_or(deployment.config.enclave.backend);
         let mut host = self.host_settings(&deployment)?;
         host.log.start();
-        let command = |words: &[&str]| -> Vec<OsString> {
-            let dir = ["--dir".into(), deployment.paths.dir.clone().into()];
-            dir.into_iter()
-                .chain(words.iter().map(Into::into))
-                .collect()
-        };
+        let command = |words: &[&str]| deployment.paths.command(words);
         let passphrase_file = deployment.paths.passphrase_file.as_ref();
         if let Some(file) = passphrase_file {
             ensure!(
@@ -98,14 +98,14 @@ impl Args {
             sign_policy(&as_owner(&["policy", "apply"]))?;
         }
 
-        let (roles, workers) = (host.roles.0.to_string(), host.workers.to_string());
+        let roles = host.roles.0.to_string();
         let mut unlock = as_owner(&["internal", "unlock", "--roles", &roles]);
         unlock.extend(
             host.require_all_safeguards
                 .then(|| "--all-safeguards".into()),
         );
         let plan = Plan {
-            enclave: command(&["internal", "enclave", "--workers", &workers]),
+            enclave: backend.arguments(&deployment)?,
             unlock,
             regrant: as_owner(&["internal", "regrant", "--roles", &roles]),
             host: command(&["internal", "host"]),

@@ -14,8 +14,8 @@ use crate::deployment::{Deployment, Paths};
 use crate::output;
 use crate::vault::Vault;
 
-/// How long the enclave has for each of its two answers.
-const ENCLAVE_WAIT: Duration = Duration::from_secs(20);
+/// How long the enclave has for each of its answers. Before the first, a guest has to boot.
+const ENCLAVE_WAIT: Duration = Duration::from_secs(120);
 /// The most bytes in a request for a new grant.
 const MAX_REQUEST: u64 = 1 << 20;
 

@@ -1,18 +1,18 @@
 //! The state machine behind the channel. It does no I/O.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use corekeep_wire::codec;
 use corekeep_wire::frame::{ItemWriter, Items, Kind, MAX_CONTROL_LEN};
-use corekeep_wire::peer::{Certificate, MAX_CERTIFICATE_LEN, Roles};
-use corekeep_wire::policy::Policy;
+use corekeep_wire::kept::{Kept, Unseal};
 use corekeep_wire::protection::Protection;
-use corekeep_wire::signed::SignatureError;
-use corekeep_wire::unlock::{
-    Evidence, Grant, Hello, InstanceKeys, PROTOCOL, Proof, UnlockError, Unlocked,
-};
+use corekeep_wire::unlock::{Evidence, Hello, InstanceKeys, PROTOCOL, Proof};
+use serde::Serialize;
 
-use crate::{Instance, Ledgers, Random, Service};
+use crate::refusal::Refusal;
+use crate::running::Running;
+use crate::{Ledgers, NoHardware, Platform, Random, Service};
 
 /// What each thread of an enclave has to itself.
 pub struct Worker {
@@ -36,58 +36,37 @@ impl Worker {
     }
 }
 
-/// Why a whole frame was refused.
-#[derive(Debug, thiserror::Error)]
-enum Refusal {
-    #[error("the request is malformed")]
-    Malformed,
-    #[error("the request is over the limit of {MAX_CONTROL_LEN} bytes")]
-    TooLarge,
-    #[error("the enclave speaks protocol {PROTOCOL}, not {0}; run the same release on both sides")]
-    Protocol(u16),
-    #[error("the enclave is locked")]
-    Locked,
-    #[error("the enclave is already unlocked")]
-    Unlocked,
-    #[error(transparent)]
-    Unlock(#[from] UnlockError),
-    #[error("the policy or certificate was not accepted: {0}")]
-    Signature(#[from] SignatureError),
-    #[error("the policy or certificate is for another service or tenant")]
-    Scope,
-    #[error("policy version {offered} is not newer than version {held}")]
-    Stale { offered: u64, held: u64 },
-    #[error("the policy follows a change of the master key, so it needs a new grant")]
-    NeedsGrant,
-    #[error("the policy cannot be used: {0}")]
-    Rules(String),
-}
-
 /// An enclave that starts empty, is unlocked once, and then runs `S`.
 pub struct Enclave<S> {
     protection: Protection,
-    keys: Arc<InstanceKeys>,
+    platform: Box<dyn Platform>,
+    keys: Box<InstanceKeys>,
     ledgers: Arc<Ledgers>,
+    hellos: AtomicU64,
+    /// The calls that it has answered.
+    operations: AtomicU64,
     running: RwLock<Option<Box<Running<S>>>>,
 }
 
-struct Running<S> {
-    service: S,
-    instance: Instance,
-    roles: Roles,
-    grant: Grant,
-    policy_version: u64,
-    key_ids: Vec<u32>,
-}
-
 impl<S: Service> Enclave<S> {
-    /// A locked enclave with fresh keys.
+    /// A locked enclave with fresh keys, and no hardware to vouch for it.
     pub fn new(protection: Protection, ledgers: Ledgers, worker: &mut Worker) -> Self {
         Self {
             protection,
-            keys: Arc::new(InstanceKeys::generate(&mut worker.random)),
+            platform: Box::new(NoHardware),
+            keys: Box::new(InstanceKeys::generate(&mut worker.random)),
             ledgers: Arc::new(ledgers),
+            hellos: AtomicU64::new(0),
+            operations: AtomicU64::new(0),
             running: RwLock::new(None),
+        }
+    }
+
+    /// The same, with its evidence and its sealing key from `platform`.
+    pub fn on(self, platform: impl Platform) -> Self {
+        Self {
+            platform: Box::new(platform),
+            ..self
         }
     }
 
@@ -108,127 +87,122 @@ impl<S: Service> Enclave<S> {
             Kind::Unlock => self.unlock(worker, payload).map(|()| 0),
             Kind::Update => self.update(payload).map(|()| 0),
             Kind::Regrant => self.regrant(payload).map(|()| 0),
+            Kind::Seal => self.seal(worker, out),
+            Kind::Unseal => self.unseal(worker, payload, out),
             Kind::Done | Kind::Refused => Err(Refusal::Malformed),
         };
         match outcome {
             Ok(len) => (Kind::Done, len),
             Err(refusal) => {
                 let reason = refusal.to_string();
-                out[..reason.len()].copy_from_slice(reason.as_bytes());
-                (Kind::Refused, reason.len())
+                let len = reason.len().min(out.len());
+                out[..len].copy_from_slice(&reason.as_bytes()[..len]);
+                (Kind::Refused, len)
             }
         }
     }
 
+    // Only `batch` may be inlined, so that the others' large frames are not part of its stack.
+    #[inline(never)]
     fn hello(&self, payload: &[u8], out: &mut [u8]) -> Result<usize, Refusal> {
         let hello: Hello = codec::decode(payload).map_err(|_| Refusal::Malformed)?;
         if hello.protocol != PROTOCOL {
             return Err(Refusal::Protocol(hello.protocol));
         }
-        let evidence = Evidence {
+        let number = self.hellos.fetch_add(1, Relaxed) + 1;
+        let mut evidence = Evidence {
             service: S::NAME.into(),
             nonce: hello.nonce,
             keys: self.keys.public(),
+            mark: self.keys.mark(number, self.operations.load(Relaxed)),
             protection: self.protection.clone(),
             proof: Proof::NotFromHardware,
         };
-        Ok(codec::encode_into(&evidence, out)
-            .map_err(|_| Refusal::TooLarge)?
-            .len())
+        evidence.proof =
+            (self.platform.attest(&evidence.report_data())).map_err(Refusal::Platform)?;
+        reply(&evidence, out)
     }
 
-    // These three are not inlined, so that their large frames are not part of every batch's stack.
     #[inline(never)]
     fn unlock(&self, worker: &mut Worker, payload: &[u8]) -> Result<(), Refusal> {
-        let mut running = self.running.write().unwrap_or_else(PoisonError::into_inner);
-        if running.is_some() {
-            return Err(Refusal::Unlocked);
-        }
-        let Unlocked {
-            owner,
-            grant,
-            certificate: signed,
-            policy,
-        } = self.keys.open(payload)?;
-        if signed.len() > MAX_CERTIFICATE_LEN {
-            return Err(Refusal::Malformed);
-        }
-        let Certificate { scope, roles, .. } = owner.verify(signed)?;
-        let policy: Policy = owner.verify(policy)?;
-        if policy.scope != scope || scope.service != S::NAME {
-            return Err(Refusal::Scope);
-        }
-        let service = S::start(roles, &grant, policy.rules).map_err(Refusal::Rules)?;
-        let (keys, ledgers) = (self.keys.clone(), self.ledgers.clone());
-        *running = Some(Box::new(Running {
-            service,
-            instance: Instance::new(owner, scope, signed, keys, ledgers, &mut worker.random),
-            roles,
-            grant,
-            policy_version: policy.version,
-            key_ids: policy.key_ids,
-        }));
+        let mut running = self.vacancy()?;
+        let (terms, peer) = (self.keys.open(payload)?, self.keys.peer.clone());
+        *running = Some(Running::start(terms, peer, self.ledgers.clone(), worker)?);
         Ok(())
     }
 
     #[inline(never)]
     fn update(&self, payload: &[u8]) -> Result<(), Refusal> {
-        let mut running = self.running.write().unwrap_or_else(PoisonError::into_inner);
-        running
+        self.write()
             .as_mut()
             .ok_or(Refusal::Locked)?
-            .adopt(payload, None)
+            .update(payload)
     }
 
     #[inline(never)]
     fn regrant(&self, payload: &[u8]) -> Result<(), Refusal> {
-        let mut running = self.running.write().unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.write();
         let running = running.as_mut().ok_or(Refusal::Locked)?;
-        let terms = self.keys.open(payload)?;
-        if terms.owner != running.instance.owner {
-            return Err(SignatureError::Stranger.into());
-        }
-        running.adopt(terms.policy, Some(terms.grant))
+        running.regrant(self.keys.open(payload)?)
+    }
+
+    #[inline(never)]
+    fn seal(&self, worker: &mut Worker, out: &mut [u8]) -> Result<usize, Refusal> {
+        let kept = self.read().as_ref().ok_or(Refusal::Locked)?.keep()?;
+        let key = self.platform.sealing_key().map_err(Refusal::Platform)?;
+        let sealed = (kept.seal(&key, &mut worker.random)).map_err(|_| Refusal::TooLarge)?;
+        out[..sealed.len()].copy_from_slice(&sealed);
+        Ok(sealed.len())
+    }
+
+    #[inline(never)]
+    fn unseal(
+        &self,
+        worker: &mut Worker,
+        payload: &[u8],
+        out: &mut [u8],
+    ) -> Result<usize, Refusal> {
+        let mut running = self.vacancy()?;
+        let Unseal { sealed, policy } = codec::decode(payload).map_err(|_| Refusal::Malformed)?;
+        let key = self.platform.sealing_key().map_err(Refusal::Platform)?;
+        let kept = Kept::open(sealed, &key)?;
+        let operations = kept.operations;
+        *running = Some(Running::resume(kept, policy, self.ledgers.clone(), worker)?);
+        reply(&operations, out)
     }
 
     fn batch(&self, worker: &mut Worker, payload: &[u8], out: &mut [u8]) -> Result<usize, Refusal> {
-        let running = self.running.read().unwrap_or_else(PoisonError::into_inner);
+        let running = self.read();
         let running = running.as_ref().ok_or(Refusal::Locked)?;
         let calls = Items::parse(payload).map_err(|_| Refusal::Malformed)?;
+        let count = |before: u64| {
+            (before.checked_add(calls.len() as u64)).filter(|after| *after <= running.limit)
+        };
+        (self.operations.fetch_update(Relaxed, Relaxed, count)).map_err(|_| Refusal::Expired)?;
         let mut replies = ItemWriter::new(out);
         running
             .service
             .handle(&running.instance, worker, calls, &mut replies);
         Ok(replies.written().len())
     }
+
+    fn read(&self) -> RwLockReadGuard<'_, Option<Box<Running<S>>>> {
+        self.running.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Option<Box<Running<S>>>> {
+        self.running.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The place for what an unlock starts, if it is still empty.
+    fn vacancy(&self) -> Result<RwLockWriteGuard<'_, Option<Box<Running<S>>>>, Refusal> {
+        Some(self.write())
+            .filter(|running| running.is_none())
+            .ok_or(Refusal::Unlocked)
+    }
 }
 
-impl<S: Service> Running<S> {
-    /// Moves to a newer policy of the pinned owner. After an error nothing has changed.
-    fn adopt(&mut self, signed_policy: &[u8], grant: Option<Grant>) -> Result<(), Refusal> {
-        let policy: Policy = self.instance.owner.verify(signed_policy)?;
-        if policy.scope != self.instance.scope {
-            return Err(Refusal::Scope);
-        }
-        if policy.version <= self.policy_version {
-            return Err(Refusal::Stale {
-                offered: policy.version,
-                held: self.policy_version,
-            });
-        }
-        if grant.is_none() && policy.key_ids != self.key_ids {
-            return Err(Refusal::NeedsGrant);
-        }
-        self.service = S::start(
-            self.roles,
-            grant.as_ref().unwrap_or(&self.grant),
-            policy.rules,
-        )
-        .map_err(Refusal::Rules)?;
-        if let Some(grant) = grant {
-            self.grant = grant;
-        }
-        (self.policy_version, self.key_ids) = (policy.version, policy.key_ids);
-        Ok(())
-    }
+fn reply(message: &impl Serialize, out: &mut [u8]) -> Result<usize, Refusal> {
+    let written = codec::encode_into(message, out).map_err(|_| Refusal::TooLarge)?;
+    Ok(written.len())
 }

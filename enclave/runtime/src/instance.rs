@@ -6,12 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use corekeep_wire::codec::TooLarge;
 use corekeep_wire::peer::{
-    Certificate, MAX_CERTIFICATE_LEN, PairKeys, Parcel, Roles, Serial, Ticket,
+    BootId, Certificate, MAX_CERTIFICATE_LEN, PairKeys, Parcel, PeerKey, Roles, Serial, Ticket,
 };
 use corekeep_wire::policy::Scope;
 use corekeep_wire::seal::{Label, Purpose, Scratch, SealKey, Secret, UNBOUND};
 use corekeep_wire::signed::OwnerId;
-use corekeep_wire::unlock::InstanceKeys;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Ledgers, SpendError, Spent};
@@ -33,8 +32,10 @@ pub enum PeerError {
 pub struct Instance {
     pub(crate) owner: OwnerId,
     pub(crate) scope: Scope,
+    /// The signed certificate, then the boot id.
     certificate: Vec<u8>,
-    keys: Arc<InstanceKeys>,
+    boot: BootId,
+    pub(crate) key: PeerKey,
     ledgers: Arc<Ledgers>,
     boot_key: SealKey,
     peers: Mutex<VecDeque<(Vec<u8>, Peer)>>,
@@ -52,20 +53,26 @@ impl Instance {
         owner: OwnerId,
         scope: Scope,
         certificate: &[u8],
-        keys: Arc<InstanceKeys>,
+        key: PeerKey,
         ledgers: Arc<Ledgers>,
         random: &mut Random,
     ) -> Self {
+        let boot: BootId = random.bytes();
         Self {
             owner,
             scope,
-            certificate: certificate.to_vec(),
-            keys,
+            certificate: [certificate, &boot].concat(),
+            boot,
+            key,
             ledgers,
             boot_key: SealKey::new(Purpose::Context, 0, &Secret::generate(random)),
             peers: Mutex::default(),
             parcels_sent: AtomicU64::new(0),
         }
+    }
+
+    pub(crate) fn signed_certificate(&self) -> &[u8] {
+        &self.certificate[..self.certificate.len() - self.boot.len()]
     }
 
     /// Seals state for the host to keep until it is resumed, once, by this same instance.
@@ -162,17 +169,18 @@ impl Instance {
             .ok_or(PeerError::Stranger)
     }
 
-    fn meet(&self, signed: &[u8]) -> Option<Peer> {
-        if signed.len() > MAX_CERTIFICATE_LEN {
+    fn meet(&self, presented: &[u8]) -> Option<Peer> {
+        if presented.len() > MAX_CERTIFICATE_LEN {
             return None;
         }
+        let (signed, boot) = presented.split_last_chunk()?;
         let certificate: Certificate = self.owner.verify(signed).ok()?;
         if certificate.scope != self.scope {
             return None;
         }
         Some(Peer {
             roles: certificate.roles,
-            keys: PairKeys::agree(&self.keys, &certificate)?,
+            keys: PairKeys::agree((&self.key, &self.boot), (&certificate, boot))?,
         })
     }
 }

@@ -101,7 +101,9 @@ mod tests {
         let ledgers = Ledgers::new(1);
         let (first, second) = (ledgers.issue(0), ledgers.issue(0));
         ledgers.spend(first).unwrap();
-        let newest = (2..=WINDOW).map(|_| ledgers.issue(0)).last().unwrap();
+        let newest = (2..=WINDOW)
+            .fold(None, |_, _| Some(ledgers.issue(0)))
+            .unwrap();
         assert_eq!(position(newest.number), position(first.number));
         assert_eq!(ledgers.spend(first).unwrap_err(), SpendError::Expired);
         assert!(ledgers.spend(second).is_ok());

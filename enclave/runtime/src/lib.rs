@@ -1,14 +1,19 @@
 //! The enclave runtime. It hosts any [`Service`], and knows nothing of what the service does.
 //!
 //! [`Enclave`] is the state machine behind the channel: evidence, one unlock, policy updates and
-//! batches. [`process`] runs it in a hardened Linux process.
+//! batches. [`process`] runs it in a hardened Linux process, and [`isolated`] where hardware does
+//! the confining.
 
 mod channel;
 mod enclave;
 mod instance;
+pub mod isolated;
 mod ledger;
+mod platform;
 pub mod process;
 mod random;
+mod refusal;
+mod running;
 
 use corekeep_wire::frame::{ItemWriter, Items};
 use corekeep_wire::peer::Roles;
@@ -17,6 +22,7 @@ use corekeep_wire::unlock::Grant;
 pub use enclave::{Enclave, Worker};
 pub use instance::{Instance, PeerError};
 pub use ledger::{Ledgers, SpendError, Spent, WINDOW};
+pub use platform::{NoHardware, Platform};
 pub use random::Random;
 
 /// The most workers in an enclave.

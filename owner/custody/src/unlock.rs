@@ -85,6 +85,7 @@ impl Demands {
             keys,
             protection,
             proof,
+            ..
         }) = codec::decode(evidence)
         else {
             return refuse("sent malformed evidence");
@@ -98,6 +99,9 @@ impl Demands {
         match proof {
             Proof::NotFromHardware if self.accept_without_hardware => {}
             Proof::NotFromHardware => return refuse("sent evidence that is not from hardware"),
+            Proof::Hardware { .. } => {
+                return refuse("sent evidence from hardware, and no measurement is trusted");
+            }
         }
         match protection.missing.first() {
             Some(missing) if self.all_safeguards => Err(CustodyError::Safeguard(missing.clone())),

@@ -31,8 +31,13 @@ pub enum Kind {
     Update = 3,
     /// Carries a batch of the service's calls.
     Batch = 4,
-    /// Delivers a newer policy with the keys that it needs, in the same form as an unlock.
+    /// Renews the grant, or replaces it for a newer policy, in the same form as an unlock.
     Regrant = 5,
+    /// Asks for the grant, sealed to the hardware. The payload is empty.
+    Seal = 6,
+    /// Unlocks with a sealed grant. The payload is a [`kept::Unseal`](crate::kept::Unseal), and
+    /// the reply is how many calls the grant lasts, if it expires.
+    Unseal = 7,
     /// The request was carried out.
     Done = 0x80,
     /// The request was refused. The payload says why, in UTF-8.
@@ -42,9 +47,11 @@ pub enum Kind {
 impl Kind {
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        [Hello, Unlock, Update, Batch, Regrant, Done, Refused]
-            .into_iter()
-            .find(|kind| *kind as u8 == byte)
+        [
+            Hello, Unlock, Update, Batch, Regrant, Seal, Unseal, Done, Refused,
+        ]
+        .into_iter()
+        .find(|kind| *kind as u8 == byte)
     }
 }
 

@@ -6,7 +6,9 @@
 
 pub mod auth;
 pub mod codec;
+pub mod evidence;
 pub mod frame;
+pub mod kept;
 pub mod peer;
 pub mod policy;
 pub mod protection;

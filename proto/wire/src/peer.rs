@@ -4,15 +4,20 @@
 //! a [`Parcel`] under a key that only the two instances can compute. The parcel is bound to the
 //! ticket, so a host that recorded it cannot have it opened again.
 
+use corekeep_curves::x25519;
+use rand_core::CryptoRng;
 use serde::{Deserialize, Serialize};
 
 use crate::policy::Scope;
 use crate::seal::{BINDING_LEN, Secret};
 use crate::signed::Statement;
-use crate::unlock::InstanceKeys;
 
-/// The most bytes in a signed [`Certificate`].
+/// The most bytes in a signed [`Certificate`] with its [`BootId`].
 pub const MAX_CERTIFICATE_LEN: usize = 256;
+
+/// Drawn at each start, and presented after the certificate. A sealed restart keeps the certified
+/// key, so this is what keeps the parcels of one run from opening in another.
+pub type BootId = [u8; 16];
 
 /// A set of roles. Each service says what its bits mean.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +91,7 @@ impl Serial {
 /// An invitation to send one parcel.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Ticket<'a> {
-    /// The recipient's signed certificate.
+    /// The recipient's signed certificate and boot id.
     pub certificate: &'a [u8],
     /// Spent when the parcel is opened.
     pub serial: Serial,
@@ -95,12 +100,30 @@ pub struct Ticket<'a> {
 /// A secret on its way to the enclave that issued a ticket.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Parcel<'a> {
-    /// The sender's signed certificate.
+    /// The sender's signed certificate and boot id.
     pub certificate: &'a [u8],
     /// The serial of the ticket.
     pub serial: Serial,
     /// The sealed secret.
     pub blob: &'a [u8],
+}
+
+/// The private half of the key in a [`Certificate`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PeerKey(Secret);
+
+impl PeerKey {
+    pub(crate) fn generate(rng: &mut impl CryptoRng) -> Self {
+        Self(Secret::generate(rng))
+    }
+
+    pub(crate) fn public(&self) -> [u8; 32] {
+        self.scalar().public_key()
+    }
+
+    fn scalar(&self) -> x25519::SecretKey {
+        x25519::SecretKey::from_bytes(self.0.as_bytes())
+    }
 }
 
 /// The keys between two instances, one for each direction.
@@ -114,9 +137,10 @@ pub struct PairKeys {
 
 impl PairKeys {
     /// Agrees the keys. `None` if the peer's key has low order.
-    pub fn agree(ours: &InstanceKeys, peer: &Certificate) -> Option<Self> {
-        let shared = Secret::from_bytes(ours.peer.agree(&peer.key)?.as_bytes());
-        let (us, them) = (ours.public().peer, peer.key);
+    pub fn agree(ours: (&PeerKey, &BootId), peer: (&Certificate, &BootId)) -> Option<Self> {
+        let shared = Secret::from_bytes(ours.0.scalar().agree(&peer.0.key)?.as_bytes());
+        let us = [&ours.0.public()[..], ours.1].concat();
+        let them = [&peer.0.key[..], peer.1].concat();
         Some(Self {
             send: shared.derive(&[b"parcel", &us, &them]),
             receive: shared.derive(&[b"parcel", &them, &us]),

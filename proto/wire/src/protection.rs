@@ -12,14 +12,24 @@ pub enum Backend {
     Process,
     /// The host's own process. Only tests and the benchmark's baseline use it.
     Unprotected,
+    /// An SGX enclave under Gramine.
+    Gramine,
+    /// Gramine without SGX, which isolates nothing.
+    GramineDirect,
+    /// An SEV-SNP or TDX guest that runs only the enclave.
+    Cvm,
+    /// That guest in an ordinary virtual machine, which isolates nothing.
+    PlainVm,
+    /// A hardened process in an SEV-SNP or TDX guest that runs all of Corekeep.
+    InCvm,
+    /// Its evidence led to a test root.
+    Simulated,
 }
 
 impl Backend {
     /// Whether hardware isolates the enclave and vouches for it.
     pub fn is_hardware(self) -> bool {
-        match self {
-            Self::Process | Self::Unprotected => false,
-        }
+        matches!(self, Self::Gramine | Self::Cvm | Self::InCvm)
     }
 }
 
@@ -28,6 +38,12 @@ impl fmt::Display for Backend {
         f.write_str(match self {
             Self::Process => "process",
             Self::Unprotected => "unprotected",
+            Self::Gramine => "gramine",
+            Self::GramineDirect => "gramine-direct",
+            Self::Cvm => "cvm",
+            Self::PlainVm => "plain-vm",
+            Self::InCvm => "in-cvm",
+            Self::Simulated => "simulated",
         })
     }
 }
@@ -93,43 +109,54 @@ pub struct Protection {
     /// The safeguards of that back end that it runs without.
     pub missing: Vec<Missing>,
     /// The fixed size of its heap and stacks, which is all the room that it has for secrets.
+    /// It is 0 where all of its memory is protected, or none.
     pub secret_bytes: u64,
+    /// Whether `owner.key` is on another machine. Only the owner sets it.
+    pub remote_owner: bool,
 }
 
 impl Protection {
     /// No protection: the service shares the host's process.
     pub fn none() -> Self {
+        Self::of(Backend::Unprotected)
+    }
+
+    /// That of a back end with nothing missing.
+    pub fn of(backend: Backend) -> Self {
         Self {
-            backend: Backend::Unprotected,
+            backend,
             missing: Vec::new(),
             secret_bytes: 0,
+            remote_owner: false,
         }
     }
 
     /// Every threat, and whether the keys are safe from it.
     fn threats(&self) -> [(&'static str, bool); 7] {
         let has = |safeguard| {
-            self.backend == Backend::Process
+            (self.backend == Backend::Process || self.backend.is_hardware())
                 && !self
                     .missing
                     .iter()
                     .any(|missing| missing.safeguard == safeguard)
         };
         let hidden = has(Safeguard::SecretMemory);
+        // Whoever controls a machine that holds owner.key does not need the enclave.
+        let isolated = self.remote_owner && matches!(self.backend, Backend::Gramine | Backend::Cvm);
         [
             ("theft of the database or a backup", true),
             ("core dumps", hidden || has(Safeguard::NotDumpable)),
             ("memory reads, root's too", hidden),
             (
                 "a bug in the network-facing process",
-                has(Safeguard::HostSandbox),
+                isolated || has(Safeguard::HostSandbox),
             ),
             (
                 "theft of owner.key, with its passphrase if it has one",
                 false,
             ),
-            ("an active root", false),
-            ("the hypervisor", false),
+            ("an active root", isolated),
+            ("the hypervisor", isolated || self.backend == Backend::InCvm),
         ]
     }
 

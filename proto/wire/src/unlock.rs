@@ -4,58 +4,28 @@
 //! [`Unlock`]: the grant, encrypted to the key in the evidence (RFC 9180) and signed together with
 //! the policy and the instance's certificate, so that nobody in between can mix them.
 
-use corekeep_curves::x25519;
+use hmac::{Hmac, KeyInit, Mac};
 use hpke::aead::AesGcm256;
 use hpke::kdf::HkdfSha256;
 use hpke::kem::X25519HkdfSha256 as Kem;
 use hpke::{Deserializable, Kem as _, OpModeR, OpModeS, Serializable};
 use rand_core::CryptoRng;
 use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use crate::codec;
-use crate::peer::{Certificate, Roles};
+pub use crate::evidence::{Evidence, Hardware, Hello, Mark, Proof};
+use crate::peer::{Certificate, PeerKey, Roles};
 use crate::policy::Scope;
-use crate::protection::Protection;
 use crate::seal::{KeyRing, Purpose, SealKey, Secret};
 use crate::signed::{OwnerId, OwnerSigner, SignatureError, Statement};
 
 /// The version of the channel's messages. Both ends must have the same.
-pub const PROTOCOL: u16 = 1;
+pub const PROTOCOL: u16 = 2;
 /// The most bytes in a grant.
 const MAX_GRANT_LEN: usize = 2048;
 const GRANT_INFO: &[u8] = b"corekeep grant";
-
-/// Asks an enclave for evidence.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Hello {
-    /// The sender's [`PROTOCOL`].
-    pub protocol: u16,
-    /// Drawn afresh by the owner, so that old evidence cannot be replayed.
-    pub nonce: [u8; 32],
-}
-
-/// What an enclave offers in order to be unlocked.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Evidence {
-    /// The enclave program.
-    pub service: String,
-    /// The nonce of the [`Hello`].
-    pub nonce: [u8; 32],
-    /// The public keys that this instance drew when it started.
-    pub keys: PublicKeys,
-    /// What protects it.
-    pub protection: Protection,
-    /// What vouches for all of the above.
-    pub proof: Proof,
-}
-
-/// What vouches for [`Evidence`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Proof {
-    /// Only the enclave's own word. It is worth something only on a channel that the owner made.
-    NotFromHardware,
-}
 
 /// The public half of [`InstanceKeys`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +78,44 @@ impl Grant {
     }
 }
 
+/// The instance to which a grant is made.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Grantee {
+    /// The keys in its evidence.
+    pub keys: PublicKeys,
+    /// What a remote owner sets. Without them the grant neither expires nor may be sealed.
+    pub conditions: Option<Conditions>,
+}
+
+impl From<&PublicKeys> for Grantee {
+    fn from(keys: &PublicKeys) -> Self {
+        Self {
+            keys: *keys,
+            conditions: None,
+        }
+    }
+}
+
+/// What a grant depends on. An enclave takes conditions only in the order of their marks.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Conditions {
+    /// From the evidence that the owner accepted.
+    pub mark: Mark,
+    /// How many calls the grant lasts, counted from the mark, so that holding it back gains nothing.
+    pub operations: Option<u64>,
+    /// Whether the enclave may seal the grant to its hardware.
+    pub may_seal: bool,
+}
+
+impl Conditions {
+    /// The count of operations at which the grant expires.
+    pub fn limit(&self) -> u64 {
+        self.mark
+            .operations
+            .saturating_add(self.operations.unwrap_or(u64::MAX))
+    }
+}
+
 /// The payload of an unlock or regrant frame.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Unlock<'a> {
@@ -117,7 +125,7 @@ pub struct Unlock<'a> {
 
 #[derive(Serialize, Deserialize)]
 struct Terms<'a> {
-    instance: PublicKeys,
+    grantee: Grantee,
     encapsulated: &'a [u8],
     grant: &'a [u8],
     certificate: &'a [u8],
@@ -143,16 +151,18 @@ pub enum UnlockError {
 }
 
 impl Unlock<'_> {
-    /// The owner's side: makes the payload that unlocks `instance`.
+    /// The owner's side: makes the payload that unlocks `grantee`.
     pub fn make(
         owner: &OwnerSigner,
-        instance: &PublicKeys,
+        grantee: impl Into<Grantee>,
         scope: Scope,
         roles: Roles,
         grant: &Grant,
         signed_policy: &[u8],
         rng: &mut impl CryptoRng,
     ) -> Result<Vec<u8>, UnlockError> {
+        let grantee = grantee.into();
+        let instance = grantee.keys;
         let mut buffer = Zeroizing::new([0; MAX_GRANT_LEN]);
         let plain =
             codec::encode_into(grant, &mut buffer[..]).map_err(|_| UnlockError::Encryption)?;
@@ -170,7 +180,7 @@ impl Unlock<'_> {
             })
             .map_err(|_| UnlockError::Encryption)?;
         let signed_terms = owner.sign(&Terms {
-            instance: *instance,
+            grantee,
             encapsulated: &encapsulated.to_bytes(),
             grant: &sealed,
             certificate: &owner.sign(&Certificate {
@@ -190,7 +200,9 @@ impl Unlock<'_> {
 /// The private keys that an enclave draws when it starts. They die with it.
 pub struct InstanceKeys {
     grant: <Kem as hpke::Kem>::PrivateKey,
-    pub(crate) peer: x25519::SecretKey,
+    /// Agrees keys with other enclaves.
+    pub peer: PeerKey,
+    marks: Secret,
     public: PublicKeys,
 }
 
@@ -204,20 +216,23 @@ pub struct Unlocked<'a> {
     pub certificate: &'a [u8],
     /// The signed policy.
     pub policy: &'a [u8],
+    /// The conditions, whose mark this instance made.
+    pub conditions: Option<Conditions>,
 }
 
 impl InstanceKeys {
     /// Draws the keys.
     pub fn generate(rng: &mut impl CryptoRng) -> Self {
         let (grant, grant_public) = Kem::gen_keypair_with_rng(rng);
-        let peer = x25519::SecretKey::from_bytes(Secret::generate(rng).as_bytes());
+        let peer = PeerKey::generate(rng);
         let public = PublicKeys {
             grant: grant_public.to_bytes().into(),
-            peer: peer.public_key(),
+            peer: peer.public(),
         };
         Self {
             grant,
             peer,
+            marks: Secret::generate(rng),
             public,
         }
     }
@@ -227,6 +242,22 @@ impl InstanceKeys {
         self.public
     }
 
+    /// The mark for the instance's `number`th evidence.
+    pub fn mark(&self, number: u64, operations: u64) -> Mark {
+        Mark {
+            number,
+            operations,
+            tag: self.tag(number, operations).finalize().into_bytes().into(),
+        }
+    }
+
+    fn tag(&self, number: u64, operations: u64) -> Hmac<Sha256> {
+        Hmac::<Sha256>::new_from_slice(self.marks.as_bytes())
+            .expect("HMAC takes any key")
+            .chain_update(number.to_be_bytes())
+            .chain_update(operations.to_be_bytes())
+    }
+
     /// The enclave's side: verifies and decrypts the payload of an unlock frame.
     pub fn open<'a>(&self, payload: &'a [u8]) -> Result<Unlocked<'a>, UnlockError> {
         let Unlock {
@@ -234,7 +265,12 @@ impl InstanceKeys {
             signed_terms,
         } = codec::decode(payload).map_err(|_| SignatureError::Malformed)?;
         let terms: Terms = owner.verify(signed_terms)?;
-        if terms.instance != self.public {
+        let Grantee { keys, conditions } = terms.grantee;
+        let is_ours = |Conditions { mark, .. }| {
+            let tag = self.tag(mark.number, mark.operations);
+            tag.verify_slice(&mark.tag).is_ok()
+        };
+        if keys != self.public || !conditions.is_none_or(is_ours) {
             return Err(UnlockError::OtherInstance);
         }
         if terms.grant.len() > MAX_GRANT_LEN {
@@ -259,6 +295,7 @@ impl InstanceKeys {
             grant,
             certificate: terms.certificate,
             policy: terms.policy,
+            conditions,
         })
     }
 }

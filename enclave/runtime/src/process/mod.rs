@@ -42,12 +42,16 @@ pub const SCRUB_LEN: usize = 112 * 1024;
 ///
 /// The program must have one thread, and [`SecretHeap`] as its global allocator.
 pub fn run<S: Service>(workers: u8) -> ! {
-    // A panic's message could quote a key, and a backtrace needs files.
+    exit_on_panic();
+    exit(start::<S>(workers.clamp(1, MAX_WORKERS)))
+}
+
+/// A panic's message could quote a key, and a backtrace needs files.
+pub(crate) fn exit_on_panic() {
     std::panic::set_hook(Box::new(|panic| match panic.location() {
         Some(place) => exit(Err(io::Error::other(format!("internal error at {place}")))),
         None => exit(Err(io::Error::other("internal error"))),
     }));
-    exit(start::<S>(workers.clamp(1, MAX_WORKERS)))
 }
 
 fn start<S: Service>(workers: u8) -> io::Result<()> {
@@ -106,9 +110,9 @@ fn start<S: Service>(workers: u8) -> io::Result<()> {
             );
             let secret_bytes = (HEAP_LEN + STACK_LEN * usize::from(workers)) as u64;
             let protection = Protection {
-                backend: Backend::Process,
                 missing,
                 secret_bytes,
+                ..Protection::of(Backend::Process)
             };
             // The instance's keys go straight to the secret heap; `enclave` holds only pointers.
             let mut worker = Worker::new(0);
@@ -131,7 +135,7 @@ fn scrub() {
     cpu::clear_registers();
 }
 
-fn exit(outcome: io::Result<()>) -> ! {
+pub(crate) fn exit(outcome: io::Result<()>) -> ! {
     if let Err(error) = &outcome {
         let _ = writeln!(io::stderr(), "enclave: {error}");
     }

@@ -15,7 +15,7 @@ use super::{Plan, SupervisorError};
 use crate::control::{Control, Regrant, RegrantRequest, Report, UnlockReport};
 
 /// How long the owner's process may take.
-const OWNER_WAIT: Duration = Duration::from_secs(60);
+const OWNER_WAIT: Duration = Duration::from_secs(180);
 
 pub(super) struct Enclave {
     pub(super) child: Child,

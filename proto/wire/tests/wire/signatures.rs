@@ -83,14 +83,17 @@ fn a_key_of_small_order_verifies_nothing() {
 #[test]
 fn a_pair_of_instances_has_its_own_key_in_each_direction() {
     let [a, b, c] = [(); 3].map(|()| InstanceKeys::generate(&mut rand::rng()));
-    let agree = |ours, key| {
+    let agree = |ours: &InstanceKeys, key| {
         PairKeys::agree(
-            ours,
-            &Certificate {
-                scope: scope(),
-                roles: Roles(1),
-                key,
-            },
+            (&ours.peer, &[0; 16]),
+            (
+                &Certificate {
+                    scope: scope(),
+                    roles: Roles(1),
+                    key,
+                },
+                &[0; 16],
+            ),
         )
     };
     let [ab, ba, cb] =

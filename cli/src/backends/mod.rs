@@ -1,0 +1,33 @@
+//! Where the enclave runs. Each back end is a hidden command that has the enclave's channel on its
+//! standard input and output, and an empty environment.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::deployment::Deployment;
+
+/// `enclave.backend`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Choice {
+    /// A hardened Linux process
+    #[default]
+    Process,
+}
+
+impl Choice {
+    /// The arguments with which this program becomes the enclave. It fails if the machine lacks
+    /// something that the back end needs.
+    pub fn arguments(self, deployment: &Deployment) -> Result<Vec<OsString>> {
+        let workers = deployment.config.enclave.workers().to_string();
+        match self {
+            Self::Process => {
+                Ok(deployment
+                    .paths
+                    .command(&["internal", "enclave", "--workers", &workers]))
+            }
+        }
+    }
+}
