@@ -5,7 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// SIMD kernels and system bindings: the only places that may lift the ban on unsafe code.
-const MAY_BE_UNSAFE: [&str; 2] = ["proto/curves/", "enclave/runtime/src/process/"];
+const MAY_BE_UNSAFE: [&str; 3] = [
+    "enclave/guest/src/sys.rs",
+    "proto/curves/",
+    "enclave/runtime/src/process/",
+];
 /// Crates that bring sockets, files, a runtime or C code with its own allocator.
 const NOT_PURE: [&str; 12] = [
     "async-std",

@@ -1,0 +1,128 @@
+//! The guest's init. Its only settings are in the initramfs and on the kernel's command line, which
+//! are both measured. Its only device is the port that carries the channel.
+//!
+//! When it returns the kernel panics, which ends the VM.
+
+use std::convert::Infallible;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use corekeep_runtime::{NoHardware, Platform, Service, isolated};
+use corekeep_wire::frame::{HEADER_LEN, Header, Kind};
+use corekeep_wire::protection::Backend;
+use corekeep_wire::seal::Secret;
+use corekeep_wire::unlock::{Hardware, Proof};
+
+use crate::tsm::Tsm;
+use crate::{sealing, sys};
+
+/// The kernel hands a word of its command line that it does not know to init, as a variable.
+const HARDWARE_VARIABLE: &str = "COREKEEP_HARDWARE";
+/// The modules, whose names sort in the order in which they must be loaded.
+const MODULES: &str = "/modules";
+/// The first port of the only virtio device.
+const PORT: &str = "/dev/vport0p1";
+/// The port has a minute to appear.
+const PORT_PAUSE: Duration = Duration::from_millis(10);
+const PORT_TRIES: u32 = 6000;
+/// The guest has one processor: it would learn of others only from ACPI, which the host writes.
+const WORKERS: u8 = 1;
+
+/// Sets the guest up, and runs `S` until the host hangs up.
+pub fn run<S: Service>() -> io::Result<Infallible> {
+    let hardware = match std::env::var(HARDWARE_VARIABLE).as_deref() {
+        Ok("snp") if std::process::id() == 1 => Some(Hardware::Snp),
+        Ok("tdx") if std::process::id() == 1 => Some(Hardware::Tdx),
+        Ok("none") if std::process::id() == 1 => None,
+        _ => {
+            return Err(io::Error::other(
+                "this is the init of a guest; put it in an image with \"corekeep cvm build\"",
+            ));
+        }
+    };
+    sys::mount(c"devtmpfs", c"/dev")?;
+    // The port's own modules come first, so a later failure can be told through it.
+    let loaded = load_modules();
+    let port = open_port()?;
+    match loaded.and_then(|()| hardware.map(Guest::on).transpose()) {
+        Ok(Some(guest)) => isolated::run::<S>(&port, &port, WORKERS, Backend::Cvm, guest),
+        Ok(None) => isolated::run::<S>(&port, &port, WORKERS, Backend::PlainVm, NoHardware),
+        Err(reason) => refuse(&port, &format!("the guest cannot start: {reason}")),
+    }
+}
+
+fn load_modules() -> Result<(), String> {
+    let mut paths: Vec<_> = fs::read_dir(MODULES)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .map_err(|error| format!("{MODULES}: {error}"))?;
+    paths.sort();
+    paths.iter().try_for_each(|path| {
+        let loaded = File::open(path).and_then(|module| sys::load_module(&module));
+        loaded.map_err(|error| match error.raw_os_error() {
+            Some(libc::ENODEV) => format!(
+                "{} finds no hardware, so this is not the confidential VM that the image is for",
+                path.display()
+            ),
+            _ => format!("{}: {error}", path.display()),
+        })
+    })
+}
+
+/// Until the driver hears that the host is connected, a read would look like the end.
+fn open_port() -> io::Result<File> {
+    let mut port = None;
+    for _ in 0..PORT_TRIES {
+        let open = || OpenOptions::new().read(true).write(true).open(PORT).ok();
+        match port.take().or_else(open) {
+            Some(port) if sys::is_connected(&port)? => return Ok(port),
+            waiting => port = waiting,
+        }
+        std::thread::sleep(PORT_PAUSE);
+    }
+    Err(io::ErrorKind::TimedOut.into())
+}
+
+/// With no console, the way to say what is wrong is to answer every request with it.
+fn refuse(mut port: &File, reason: &str) -> io::Result<Infallible> {
+    loop {
+        let mut header = [0; HEADER_LEN];
+        port.read_exact(&mut header)?;
+        let request = Header::parse(header).map_err(io::Error::other)?;
+        io::copy(
+            &mut port.take(request.payload_len() as u64),
+            &mut io::sink(),
+        )?;
+        let reply =
+            Header::new(Kind::Refused, request.id, reason.len()).map_err(io::Error::other)?;
+        port.write_all(&[&reply.to_bytes(), reason.as_bytes()].concat())?;
+    }
+}
+
+/// SEV-SNP or TDX, from within.
+struct Guest(Tsm);
+
+impl Guest {
+    fn on(hardware: Hardware) -> Result<Self, String> {
+        sys::mount(c"configfs", c"/config").map_err(|error| format!("configfs: {error}"))?;
+        let tsm = Tsm::open(Path::new("/config/tsm/report"))?;
+        match tsm.kind() {
+            kind if kind == hardware => Ok(Self(tsm)),
+            kind => Err(format!("it runs on {kind:?}, and is for {hardware:?}")),
+        }
+    }
+}
+
+impl Platform for Guest {
+    fn attest(&self, report_data: &[u8; 64]) -> Result<Proof, String> {
+        self.0.attest(report_data)
+    }
+
+    fn sealing_key(&self) -> Result<Secret, String> {
+        match self.0.kind() {
+            Hardware::Snp => sealing::key(&self.0.blobs(&[0; 64])?.0),
+            _ => Err("TDX has no sealing key".into()),
+        }
+    }
+}
