@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::Engine;
+
 /// The instructions that a batch runs on. Every back end gives the same answers.
 ///
 /// Asking for one that this CPU lacks is safe: the work falls to [`Backend::Portable`].
@@ -11,11 +13,13 @@ pub enum Backend {
     Portable,
     /// Four lanes of floating-point arithmetic, on x86-64 with AVX2 and FMA.
     Avx2,
+    /// Eight lanes of 52-bit integer arithmetic, on x86-64 with AVX-512 IFMA.
+    Ifma,
 }
 
 impl Backend {
     /// Every back end, available or not, slowest first.
-    pub const ALL: [Self; 2] = [Self::Portable, Self::Avx2];
+    pub const ALL: [Self; 3] = [Self::Portable, Self::Avx2, Self::Ifma];
 
     /// The fastest back end that this CPU runs.
     pub fn best() -> Self {
@@ -25,11 +29,26 @@ impl Backend {
             .unwrap_or(Self::Portable)
     }
 
-    /// Whether this CPU runs the back end.
+    /// Whether this CPU runs the back end. [`Backend::Ifma`] must also pass a known-answer test,
+    /// which runs the first time that it is asked for.
     pub fn is_available(self) -> bool {
+        self.engine().is_some()
+    }
+
+    pub(crate) fn engine(self) -> Option<Engine> {
         match self {
-            Self::Portable => true,
-            Self::Avx2 => Avx2Fma::detect().is_some(),
+            Self::Portable => Some(Engine::PORTABLE),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => Avx2Fma::detect().map(|cpu| Engine(cpu)),
+            #[cfg(target_arch = "x86_64")]
+            Self::Ifma => {
+                static PASSED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+                let engine = Engine(Avx512Ifma::detect()?);
+                let passed = PASSED.get_or_init(|| engine.passes_self_test());
+                passed.then_some(engine)
+            }
+            #[cfg(not(target_arch = "x86_64"))]
+            Self::Avx2 | Self::Ifma => None,
         }
     }
 }
@@ -39,20 +58,32 @@ impl fmt::Display for Backend {
         f.pad(match self {
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
+            Self::Ifma => "ifma",
         })
     }
 }
 
-/// Proof that this CPU has AVX2 and FMA. The kernel cannot be called without one.
+/// Proof that this CPU has AVX2 and FMA. The kernels cannot be called without one.
+#[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2Fma(());
 
+#[cfg(target_arch = "x86_64")]
 impl Avx2Fma {
-    pub(crate) fn detect() -> Option<Self> {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            return Some(Self(()));
-        }
-        None
+    pub(crate) fn detect() -> Option<&'static Self> {
+        let present = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        present.then_some(&Self(()))
+    }
+}
+
+/// Proof that this CPU has AVX-512 with IFMA.
+#[cfg(target_arch = "x86_64")]
+pub(crate) struct Avx512Ifma(());
+
+#[cfg(target_arch = "x86_64")]
+impl Avx512Ifma {
+    fn detect() -> Option<&'static Self> {
+        let present = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512ifma");
+        present.then_some(&Self(()))
     }
 }

@@ -1,4 +1,4 @@
-//! Checks under valgrind that no branch or address in X25519 depends on the secret key.
+//! Checks under valgrind that no branch or address in either curve depends on the secret key.
 //!
 //!     cargo test --release -p corekeep-curves --test constant_time
 //!
@@ -7,15 +7,19 @@
 //! planted leaks must be reported: they use the shared secrets, so they also show that the mark
 //! survives the whole computation.
 //!
+//! Valgrind cannot run AVX-512, so the IFMA kernels run on the model of their instructions.
+//!
 //! Without valgrind the test says that it was skipped, or fails if `COREKEEP_REQUIRE_VALGRIND` is set.
+
+#[path = "curves/model.rs"]
+mod model;
 
 use std::hint::black_box;
 use std::io::ErrorKind;
 use std::process::{self, Command, Stdio};
 use std::{array, env};
 
-use corekeep_curves::x25519::SecretKey;
-use corekeep_curves::{Backend, SharedSecret};
+use corekeep_curves::{Backend, Engine, SharedSecret, p256, x25519};
 
 /// Tells the copy under valgrind which back end to run and which leak to plant.
 const CASE: &str = "COREKEEP_CONSTANT_TIME_CASE";
@@ -42,12 +46,14 @@ fn main() {
         return println!("constant time: skipped, because valgrind is not installed");
     }
     for backend in Backend::ALL {
-        if !backend.is_available() {
+        if backend != Backend::Ifma && !backend.is_available() {
             println!("constant time, {backend}: skipped, because this CPU cannot run it");
             continue;
         }
-        for (leak, report) in LEAKS {
-            check(&format!("{backend}, {leak}"), report);
+        for curve in ["X25519", "P-256"] {
+            for (leak, report) in LEAKS {
+                check(&format!("{curve}, {backend}, {leak}"), report);
+            }
         }
     }
 }
@@ -75,20 +81,14 @@ fn check(case: &str, report: Option<&str>) {
 }
 
 fn subject(case: &str) {
-    let (backend, leak) = case.split_once(", ").unwrap();
-    let backend = Backend::ALL
-        .into_iter()
-        .find(|b| b.to_string() == backend)
-        .unwrap();
-    assert!(backend.is_available(), "valgrind hides {backend}");
-
-    let mut scalar = [0x6b; 32];
-    mark_undefined(&mut scalar);
-    let key = SecretKey::from_bytes(&scalar);
-
-    // Two full sets of lanes and a lone point. The first has low order.
-    let points: [_; 9] = array::from_fn(|i| [u8::try_from(i).unwrap(); 32]);
-    let consume = |_, secret: Option<&SharedSecret>| {
+    let (curve, rest) = case.split_once(", ").unwrap();
+    let (backend, leak) = rest.split_once(", ").unwrap();
+    let engine = match Backend::ALL.into_iter().find(|b| b.to_string() == backend) {
+        Some(Backend::Ifma) => Engine::on::<model::Model>(),
+        Some(backend) if backend.is_available() => backend.into(),
+        _ => panic!("valgrind hides {backend}"),
+    };
+    let consume = &mut |_, secret: Option<&SharedSecret>| {
         let byte = black_box(secret).map_or(0, |secret| secret.as_bytes()[0]);
         match leak {
             "planted branch" if byte & 1 == 1 => println!("odd"),
@@ -96,20 +96,38 @@ fn subject(case: &str) {
             _ => {}
         }
     };
-    key.agree_batch(backend, &points[..3], consume);
-    key.agree_batch(backend, &points, consume);
-    black_box((key.public_key(), key.agree(&points[1])));
+
+    // A batch that leaves lanes idle, and one that leaves a lone point.
+    if curve == "X25519" {
+        let key = &mut x25519::SecretKey::from_bytes(&[0x6b; 32]);
+        mark_undefined(key);
+        // The first has low order.
+        let points: [_; 9] = array::from_fn(|i| [u8::try_from(i).unwrap(); 32]);
+        key.agree_batch_on(engine, &points[..3], consume);
+        key.agree_batch_on(engine, &points, consume);
+        black_box((key.public_key(), key.agree(&points[1])));
+    } else {
+        let key = &mut p256::SecretKey::from_bytes(&[0x6b; 32]).unwrap();
+        let (good, mut zero) = (key.public_key_compressed(), [0; 33]);
+        mark_undefined(key);
+        // The first is no point, and the second has the x that takes a path of its own.
+        zero[0] = 2;
+        let points: [&[u8]; 10] = array::from_fn(|i| [&[][..], &zero, &good][i.min(2)]);
+        key.agree_batch_on(engine, &points[..3], consume);
+        key.agree_batch_on(engine, &points, consume);
+        black_box(key.agree(&good));
+    }
 }
 
 /// Asks memcheck through `vgdb`, which comes with valgrind and needs no C header or `unsafe`.
-fn mark_undefined(bytes: &mut [u8; 32]) {
+fn mark_undefined<Key>(key: &mut Key) {
     let mut vgdb = Command::new("vgdb")
         .args([&format!("--pid={}", process::id()), "--max-invoke-ms=0"])
         .args([
             "make_memory",
             "undefined",
-            &format!("{:p}", black_box(&mut *bytes)),
-            "32",
+            &format!("{:p}", black_box(&mut *key)),
+            &size_of::<Key>().to_string(),
         ])
         .stdout(Stdio::null())
         .spawn()
@@ -117,5 +135,5 @@ fn mark_undefined(bytes: &mut [u8; 32]) {
     // Valgrind looks for commands only while the program runs, so this must not block.
     while vgdb.try_wait().unwrap().is_none() {}
     assert!(vgdb.wait().unwrap().success());
-    black_box(bytes);
+    black_box(key);
 }

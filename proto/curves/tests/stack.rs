@@ -35,17 +35,20 @@ fn x25519_fits_its_budget_and_leaves_no_trace_of_the_key() {
 fn p256_fits_its_budget_and_leaves_no_trace_of_the_key() {
     let key = |fill| p256::SecretKey::from_bytes(&[fill; 32]).unwrap();
     let (keys, point) = (FILLS.map(key), key(0x42).public_key_compressed());
-    check("P-256", &|turn| {
-        keys[turn].agree_batch(Backend::best(), &[&point], |_, secret| {
-            assert!(secret.is_some())
-        });
-    });
+    for backend in Backend::ALL {
+        for count in [1, 4, p256::BATCH + 1] {
+            let points = vec![&point[..]; count];
+            check(&format!("P-256, {backend}, {count} points"), &|turn| {
+                keys[turn].agree_batch(backend, &points, |_, secret| assert!(secret.is_some()));
+            });
+        }
+    }
 }
 
 /// `call` uses the key of the turn that it is given.
 fn check(name: &str, call: &dyn Fn(usize)) {
     let mut stacks = vec![vec![0; PAINTED]; FILLS.len()];
-    // The first turn pays for anything that is set up lazily.
+    // The first turn pays for anything that is set up lazily, such as a back end's self-test.
     for (turn, stack) in stacks.iter_mut().enumerate() {
         let bottom = far_down(&|| call(turn));
         let memory = File::open("/proc/self/mem").unwrap();

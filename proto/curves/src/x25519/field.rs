@@ -5,6 +5,8 @@
 
 use core::array::from_fn;
 
+use crate::fraction::Field;
+
 pub const BITS: u32 = 51;
 pub const MASK: u64 = (1 << BITS) - 1;
 
@@ -156,6 +158,11 @@ impl Fe {
     pub fn from_bytes(bytes: &[u8; 32]) -> Self {
         let (words, _) = bytes.as_chunks();
         let [a, b, c, d] = from_fn(|i| u64::from_le_bytes(words[i]));
+        Self::from_words([a, b, c, d & u64::MAX >> 1])
+    }
+
+    /// Any four words, least significant first, reduced.
+    pub fn from_words([a, b, c, d]: [u64; 4]) -> Self {
         let limbs = [
             a,
             a >> 51 | b << 13,
@@ -163,11 +170,20 @@ impl Fe {
             c >> 25 | d << 39,
             d >> 12,
         ];
-        Self(limbs.map(|limb| limb & MASK))
+        let mut limbs = limbs.map(|limb| limb & MASK);
+        limbs[0] = limbs[0].plus((d >> 63).times(19));
+        Self(limbs)
     }
 
     /// The least residue of a reduced element, little-endian.
     pub fn to_bytes(self) -> [u8; 32] {
+        let mut bytes = [0; 32];
+        bytes.copy_from_slice(self.to_words().map(u64::to_le_bytes).as_flattened());
+        bytes
+    }
+
+    /// The least residue of a reduced element, least significant word first.
+    pub fn to_words(self) -> [u64; 4] {
         // The value is below twice the prime, and is at least the prime if adding 19 carries out.
         let excess = self
             .0
@@ -179,15 +195,12 @@ impl Fe {
             carry = sum >> BITS;
             sum & MASK
         });
-        let words = [
+        [
             a | b << 51,
             b >> 13 | c << 38,
             c >> 26 | d << 25,
             d >> 39 | e << 12,
-        ];
-        let mut bytes = [0; 32];
-        bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
-        bytes
+        ]
     }
 
     /// The power 2²⁵⁵ − 21, by Fermat's little theorem. Loose operand, reduced result.
@@ -211,5 +224,22 @@ impl Fe {
     #[inline(never)]
     fn shift_in(self, count: u32, factor: Self) -> Self {
         (0..count).fold(self, |power, _| power.square()).mul(factor)
+    }
+}
+
+impl Field for Fe {
+    const ONE: Self = Self::ONE;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        self.mul(other)
+    }
+
+    fn invert(self) -> Self {
+        self.invert()
+    }
+
+    fn encode(self) -> [u8; 32] {
+        self.to_bytes()
     }
 }

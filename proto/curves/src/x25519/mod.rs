@@ -4,30 +4,27 @@
 //! to [`BATCH`] points then share one inversion.
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
+pub(crate) mod avx2;
 #[cfg(test)]
 mod bounds;
 mod field;
-mod fraction;
+pub(crate) mod ifma;
 mod point;
-mod portable;
+pub(crate) mod portable;
 mod swaps;
 
 use core::fmt;
 
 use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
 
-use crate::backend::Avx2Fma;
-use crate::{Backend, SharedSecret};
-use fraction::Fraction;
+use crate::{Backend, Engine, SharedSecret, fraction, wipe};
 use point::Point;
-use swaps::Swaps;
+pub(crate) use swaps::Swaps;
+
+pub(crate) type Fraction = fraction::Fraction<field::Fe>;
 
 /// How many points share one inversion.
 pub const BATCH: usize = 64;
-
-/// More than the stack that [`multiply_unwiped`] uses.
-const WIPED_STACK: usize = 14 * 1024;
 
 /// An X25519 private key. Wiped on drop.
 #[derive(Clone, ZeroizeOnDrop)]
@@ -47,7 +44,7 @@ impl SecretKey {
     /// The public key.
     pub fn public_key(&self) -> [u8; 32] {
         let mut public = [[0; 32]];
-        self.multiply(Backend::best(), &[point::BASE], &mut public);
+        self.multiply(Backend::best().into(), &[point::BASE], &mut public);
         public[0]
     }
 
@@ -56,7 +53,7 @@ impl SecretKey {
         Point::parse(point)?;
         let mut secret = SharedSecret([0; 32]);
         let output = core::slice::from_mut(&mut secret.0);
-        self.multiply(Backend::best(), &[*point], output);
+        self.multiply(Backend::best().into(), &[*point], output);
         Some(secret)
     }
 
@@ -68,20 +65,21 @@ impl SecretKey {
         points: &[[u8; 32]],
         mut each: impl FnMut(usize, Option<&SharedSecret>),
     ) {
-        self.agree_each(backend, points, &mut each);
+        self.agree_batch_on(backend.into(), points, &mut each);
     }
 
     /// Not generic, so that it is compiled with this crate's optimisation and not the caller's.
-    fn agree_each(
+    #[doc(hidden)]
+    pub fn agree_batch_on(
         &self,
-        backend: Backend,
+        engine: Engine,
         points: &[[u8; 32]],
         each: &mut dyn FnMut(usize, Option<&SharedSecret>),
     ) {
         let mut products = [[0; 32]; BATCH];
         let mut secret = SharedSecret([0; 32]);
         for (batch, points) in points.chunks(BATCH).enumerate() {
-            self.multiply(backend, points, &mut products[..points.len()]);
+            self.multiply(engine, points, &mut products[..points.len()]);
             for (index, (point, product)) in points.iter().zip(&mut products).enumerate() {
                 secret.0 = *product;
                 product.zeroize();
@@ -91,10 +89,9 @@ impl SecretKey {
     }
 
     /// Multiplies at most [`BATCH`] points. The base point stands in for any of low order.
-    fn multiply(&self, backend: Backend, points: &[[u8; 32]], products: &mut [[u8; 32]]) {
-        multiply_unwiped(&self.0, backend, points, products);
-        // Wiping the whole frame also reaches the copies that the compiler made.
-        zeroize::zeroize_stack::<WIPED_STACK>();
+    fn multiply(&self, engine: Engine, points: &[[u8; 32]], products: &mut [[u8; 32]]) {
+        multiply_unwiped(&self.0, engine, points, products);
+        wipe::traces();
     }
 }
 
@@ -107,7 +104,7 @@ impl fmt::Debug for SecretKey {
 #[inline(never)]
 fn multiply_unwiped(
     scalar: &[u8; 32],
-    backend: Backend,
+    engine: Engine,
     points: &[[u8; 32]],
     products: &mut [[u8; 32]],
 ) {
@@ -117,15 +114,6 @@ fn multiply_unwiped(
     for (fraction, point) in fractions.iter_mut().zip(points) {
         fraction.x = Point::parse(point).unwrap_or_else(Point::base).u();
     }
-    ladders(backend, &swaps, fractions);
+    engine.0.x25519_ladders(&swaps, fractions);
     fraction::divide_all(fractions, products);
-}
-
-/// Replaces each point, whose denominator is one, with its multiple.
-fn ladders(backend: Backend, swaps: &Swaps, points: &mut [Fraction]) {
-    match (backend, Avx2Fma::detect()) {
-        #[cfg(target_arch = "x86_64")]
-        (Backend::Avx2, Some(cpu)) => avx2::ladders(cpu, swaps, points),
-        _ => portable::ladders(swaps, points),
-    }
 }

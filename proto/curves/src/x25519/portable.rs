@@ -1,11 +1,11 @@
 //! The Montgomery ladder on 64-bit integers, a point at a time.
 
+use super::Fraction;
 use super::field::{Fe, Word};
-use super::fraction::Fraction;
 use super::swaps::Swaps;
 
 /// (486662 − 2) / 4 (RFC 7748, section 5).
-const A24: u64 = 121_665;
+pub const A24: u64 = 121_665;
 
 /// Replaces each point, whose denominator is one, with its multiple.
 pub fn ladders(swaps: &Swaps, points: &mut [Fraction]) {

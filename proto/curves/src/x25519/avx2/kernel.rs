@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn the_callers_mode_is_ignored_and_restored() {
-        let Some(cpu) = Avx2Fma::detect() else {
+        let Some(&cpu) = Avx2Fma::detect() else {
             eprintln!("skipped: this CPU lacks AVX2 or FMA");
             return;
         };

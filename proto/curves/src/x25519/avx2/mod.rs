@@ -14,7 +14,7 @@ mod proof;
 
 use core::array::from_fn;
 
-use super::fraction::Fraction;
+use super::Fraction;
 use super::swaps::Swaps;
 use crate::backend::Avx2Fma;
 use convert::{Limbs, from_limbs, to_limbs};

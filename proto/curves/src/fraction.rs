@@ -1,25 +1,33 @@
 //! Projective coordinates, and the inversion that a batch of them shares.
 
-use super::field::Fe;
+/// What division needs of a field.
+pub trait Field: Copy {
+    const ONE: Self;
+
+    fn mul(self, other: Self) -> Self;
+    fn invert(self) -> Self;
+    /// The least residue, in the curve's own byte order.
+    fn encode(self) -> [u8; 32];
+}
 
 /// The coordinate `x / z`. Both are reduced, and `z` is not zero.
 #[derive(Clone, Copy)]
-pub struct Fraction {
-    pub x: Fe,
-    pub z: Fe,
+pub struct Fraction<F> {
+    pub x: F,
+    pub z: F,
 }
 
-impl Fraction {
+impl<F: Field> Fraction<F> {
     pub const ONE: Self = Self {
-        x: Fe::ONE,
-        z: Fe::ONE,
+        x: F::ONE,
+        z: F::ONE,
     };
 }
 
 /// Encodes every quotient, for one inversion in all and four multiplications each (Montgomery's
 /// trick). Overwrites the numerators.
-pub fn divide_all(fractions: &mut [Fraction], quotients: &mut [[u8; 32]]) {
-    let mut product = Fe::ONE;
+pub fn divide_all<F: Field>(fractions: &mut [Fraction<F>], quotients: &mut [[u8; 32]]) {
+    let mut product = F::ONE;
     for fraction in fractions.iter_mut() {
         fraction.x = fraction.x.mul(product);
         product = product.mul(fraction.z);
@@ -27,7 +35,7 @@ pub fn divide_all(fractions: &mut [Fraction], quotients: &mut [[u8; 32]]) {
     // At each turn, the inverse of the product of the denominators up to this one.
     let mut inverse = product.invert();
     for (fraction, quotient) in fractions.iter().zip(quotients).rev() {
-        *quotient = fraction.x.mul(inverse).to_bytes();
+        *quotient = fraction.x.mul(inverse).encode();
         inverse = inverse.mul(fraction.z);
     }
 }

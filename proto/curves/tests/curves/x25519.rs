@@ -1,12 +1,10 @@
-//! One suite for every back end, against RFC 7748 and x25519-dalek.
-//!
-//! A back end that this CPU lacks is asked for all the same, and must still answer correctly.
+//! X25519 against RFC 7748, x25519-dalek and aws-lc-rs.
 
-mod common;
-
-use common::{hex, seeded};
-use corekeep_curves::Backend;
+use aws_lc_rs::agreement::X25519;
+use corekeep_curves::Engine;
 use corekeep_curves::x25519::{BATCH, SecretKey};
+
+use crate::common::{Secrets, collect, engines, hex, million, seeded};
 
 type Bytes = [u8; 32];
 
@@ -25,8 +23,12 @@ fn rfc_7748_section_5_2_vectors() {
         ],
     ];
     for [scalar, point, product] in vectors.map(|vector| vector.map(hex)) {
-        for backend in Backend::ALL {
-            assert_eq!(agree(&scalar, backend, &[point; 5]), [Some(product); 5]);
+        for (name, engine) in engines() {
+            assert_eq!(
+                agree(&scalar, engine, &[point; 5]),
+                [Some(product); 5],
+                "{name}"
+            );
         }
     }
 }
@@ -34,14 +36,14 @@ fn rfc_7748_section_5_2_vectors() {
 #[test]
 fn rfc_7748_section_5_2_thousand_iterations() {
     let expected = hex("684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51");
-    for backend in Backend::ALL {
+    for (name, engine) in engines() {
         for copies in [1, 2] {
             let (mut scalar, mut point) = (small(9), small(9));
             for _ in 0..1000 {
-                let product = agree(&scalar, backend, &[point; 2][..copies])[0];
+                let product = agree(&scalar, engine, &[point; 2][..copies])[0];
                 (scalar, point) = (product.unwrap(), scalar);
             }
-            assert_eq!(scalar, expected, "{backend}, {copies} at a time");
+            assert_eq!(scalar, expected, "{name}, {copies} at a time");
         }
     }
 }
@@ -73,6 +75,12 @@ fn random_scalars_and_points() {
 }
 
 #[test]
+#[ignore = "takes two minutes"]
+fn every_one_of_a_million_inputs() {
+    million(&X25519, |point| point, agree);
+}
+
+#[test]
 fn edge_points_with_edge_scalars() {
     let points = edge_points();
     for scalar in edge_scalars() {
@@ -91,10 +99,10 @@ fn every_batch_length() {
     let mut points: Vec<_> = seeded("lengths").take(2 * BATCH + 5).collect();
     points[BATCH + 1] = small(1);
     let expected = compare(&scalar, &points);
-    for backend in Backend::ALL {
+    for (name, engine) in engines() {
         for length in 0..points.len() {
-            let secrets = agree(&scalar, backend, &points[..length]);
-            assert_eq!(secrets, expected[..length], "{backend}, {length} points");
+            let secrets = agree(&scalar, engine, &points[..length]);
+            assert_eq!(secrets, expected[..length], "{name}, {length} points");
         }
     }
 }
@@ -133,24 +141,21 @@ fn compare(scalar: &Bytes, points: &[Bytes]) -> Vec<Option<Bytes>> {
     let expected: Vec<_> = products
         .map(|product| (product != [0; 32]).then_some(product))
         .collect();
-    for backend in Backend::ALL {
-        for (index, secret) in agree(scalar, backend, points).iter().enumerate() {
+    for (name, engine) in engines() {
+        for (index, secret) in agree(scalar, engine, points).iter().enumerate() {
             let point = points[index];
             assert_eq!(
                 *secret, expected[index],
-                "{backend}: {scalar:02x?} {point:02x?}"
+                "{name}: {scalar:02x?} {point:02x?}"
             );
         }
     }
     expected
 }
 
-fn agree(scalar: &Bytes, backend: Backend, points: &[Bytes]) -> Vec<Option<Bytes>> {
-    let mut secrets = Vec::new();
-    SecretKey::from_bytes(scalar).agree_batch(backend, points, |index, secret| {
-        assert_eq!(index, secrets.len());
-        secrets.push(secret.map(|secret| *secret.as_bytes()));
-    });
+fn agree(scalar: &Bytes, engine: Engine, points: &[Bytes]) -> Secrets {
+    let secrets =
+        collect(|each| SecretKey::from_bytes(scalar).agree_batch_on(engine, points, each));
     assert_eq!(secrets.len(), points.len());
     secrets
 }
