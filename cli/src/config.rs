@@ -27,6 +27,8 @@ pub struct Config {
     #[serde(default)]
     pub(crate) enclave: EnclaveSettings,
     #[serde(default)]
+    pub(crate) gramine: crate::backends::gramine::Settings,
+    #[serde(default)]
     pub(crate) admin: Admin,
     #[serde(default)]
     pub(crate) log: Log,

@@ -91,6 +91,9 @@ enum Command {
     /// Verify evidence from SGX, TDX or SEV-SNP hardware
     #[command(subcommand)]
     Attest(commands::attest::Command),
+    /// Prepare the enclave for Intel SGX
+    #[command(subcommand)]
+    Gramine(commands::gramine::Command),
     /// Play a phone and its AMF against any AUSF
     Ue(commands::ue::Args),
     /// Measure this machine
@@ -135,6 +138,7 @@ impl Cli {
             Command::Rotate(args) => args.run(&deployment()?),
             Command::Passphrase(args) => args.run(&deployment()?),
             Command::Attest(command) => command.run(),
+            Command::Gramine(command) => command.run(paths),
             Command::Ue(args) => args.run(),
             Command::Bench(command) => command.run(),
             Command::Internal(command) => command.run(paths),

@@ -50,8 +50,13 @@ fn program(paths: &Paths) -> Command {
 impl Running {
     /// Runs `serve` on free ports of loopback.
     pub fn serve(crowd: &Crowd) -> Result<Self> {
+        Self::serve_with(crowd, &[])
+    }
+
+    /// The same with more flags.
+    pub fn serve_with(crowd: &Crowd, flags: &[&str]) -> Result<Self> {
         let paths = &crowd.deployment.paths;
-        Self::start(paths, &paths.dir.join("serve.log"), &[])
+        Self::start(paths, &paths.dir.join("serve.log"), flags)
     }
 
     /// The same for a deployment in use, whose peers never hear of this server.
@@ -97,11 +102,9 @@ impl Running {
     }
 
     /// Runs the same service in one process, without an enclave.
-    pub fn unprotected(crowd: &Crowd, on_own_thread: bool) -> Result<Self> {
+    pub fn unprotected(crowd: &Crowd, flags: &[&str]) -> Result<Self> {
         let mut command = program(&crowd.deployment.paths);
-        command
-            .args(["internal", "unprotected"])
-            .args(on_own_thread.then_some("--thread"));
+        command.args(["internal", "unprotected"]).args(flags);
         let mut child = command.stdout(Stdio::piped()).spawn()?;
         let mut line = String::new();
         BufReader::new(child.stdout.take().context("the child has no output")?)

@@ -1,6 +1,8 @@
 //! Where the enclave runs. Each back end is a hidden command that has the enclave's channel on its
 //! standard input and output, and an empty environment.
 
+pub mod gramine;
+
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -15,6 +17,10 @@ pub enum Choice {
     /// A hardened Linux process
     #[default]
     Process,
+    /// An Intel SGX enclave under Gramine
+    Gramine,
+    /// The same program under Gramine without SGX, which protects no key
+    GramineDirect,
 }
 
 impl Choice {
@@ -23,6 +29,8 @@ impl Choice {
     pub fn arguments(self, deployment: &Deployment) -> Result<Vec<OsString>> {
         let workers = deployment.config.enclave.workers().to_string();
         match self {
+            Self::Gramine => gramine::Loader::Sgx.arguments(deployment),
+            Self::GramineDirect => gramine::Loader::Direct.arguments(deployment),
             Self::Process => {
                 Ok(deployment
                     .paths

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod backup;
 pub mod bench;
 pub mod demo;
+pub mod gramine;
 pub mod hnkey;
 mod hnkey_export;
 pub mod init;

@@ -18,6 +18,8 @@ pub enum Command {
         #[arg(long, default_value_t = 1)]
         workers: u8,
     },
+    /// The same under Gramine
+    Gramine(crate::backends::gramine::Launch),
     /// Unlock the enclave on standard input
     Unlock {
         #[arg(long)]
@@ -33,11 +35,7 @@ pub enum Command {
     /// The network-facing process
     Host,
     /// The benchmark's baseline: the same service with no enclave
-    Unprotected {
-        /// Run the service on a thread of its own, not on the network's
-        #[arg(long)]
-        thread: bool,
-    },
+    Unprotected(Box<unprotected::Args>),
 }
 
 impl Command {
@@ -46,13 +44,14 @@ impl Command {
         let _ = rustix::thread::set_name(c"corekeep");
         match self {
             Self::Enclave { workers } => corekeep_runtime::process::run::<Auth>(workers),
+            Self::Gramine(launch) => launch.run(),
             Self::Unlock {
                 roles,
                 all_safeguards,
             } => owner::unlock(&paths, Roles(roles), all_safeguards),
             Self::Regrant { roles } => owner::regrant(&paths, Roles(roles)),
             Self::Host => host::run(&paths),
-            Self::Unprotected { thread } => unprotected::run(&Deployment::open(paths)?, thread),
+            Self::Unprotected(args) => unprotected::run(&Deployment::open(paths)?, *args),
         }
     }
 }

@@ -5,20 +5,35 @@
 
 use std::io::{self, Read, Write};
 use std::net::Ipv4Addr;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, ensure};
 use corekeep_auth::Auth;
 use corekeep_custody::Demands;
 use corekeep_launcher::control::Addresses;
-use corekeep_runtime::{Enclave, Ledgers, Worker};
+use corekeep_runtime::{Enclave, Ledgers, NoHardware, Worker, isolated};
 use corekeep_wire::frame::{HEADER_LEN, Header, MAX_PAYLOAD_LEN};
-use corekeep_wire::protection::Protection;
+use corekeep_wire::protection::{Backend, Protection};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::host::{HostSettings, Ports};
 use crate::commands::serve;
 use crate::crowd;
 use crate::deployment::Deployment;
+
+#[derive(clap::Args)]
+#[group(id = "baseline")]
+pub struct Args {
+    /// Run the service on a thread of its own, not on the network's
+    #[arg(long)]
+    thread: bool,
+    /// Run the service alone, with its channel on standard input
+    #[arg(long)]
+    channel: bool,
+    #[command(flatten)]
+    serve: serve::Args,
+}
 
 struct Service {
     enclave: Enclave<Auth>,
@@ -28,12 +43,16 @@ struct Service {
     unread: std::ops::Range<usize>,
 }
 
-pub fn run(deployment: &Deployment, on_own_thread: bool) -> Result<()> {
+pub fn run(deployment: &Deployment, args: Args) -> Result<()> {
     ensure!(
         crowd::is_temporary(deployment),
         "only the benchmark's own deployments are served without an enclave"
     );
-    let settings = serve::Args::default().host_settings(deployment)?;
+    if args.channel {
+        let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+        isolated::run::<Auth>(&stream, &stream, 1, Backend::Unprotected, NoHardware);
+    }
+    let settings = args.serve.host_settings(deployment)?;
     let mut worker = Worker::new(0);
     let enclave = Enclave::new(Protection::none(), Ledgers::new(1), &mut worker);
     let mut service = Service {
@@ -65,7 +84,7 @@ pub fn run(deployment: &Deployment, on_own_thread: bool) -> Result<()> {
         HostSettings::runtime(settings.threads())?,
         HostSettings::runtime(1)?,
     );
-    if on_own_thread {
+    if args.thread {
         std::thread::spawn(move || own.block_on(service.serve(far)));
     } else {
         runtime.spawn(service.serve(far));

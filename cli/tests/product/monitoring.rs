@@ -3,7 +3,7 @@
 use corekeep_aka::Profile;
 use serde_json::{Value, json};
 
-use crate::support::{AUTHENTICATIONS, Deployment, Phone, cards, eap_card};
+use crate::support::{AUTHENTICATIONS, Deployment, Phone, cards, eap_card, gramine};
 
 #[test]
 fn metrics_count_what_happened() {
@@ -36,7 +36,10 @@ fn metrics_count_what_happened() {
         (r#"sucis_total{key_id="9"}"#, 3),
         (r#"request_seconds_count{operation="authenticate"}"#, 4),
         (r#"request_seconds_count{operation="confirm"}"#, 3),
-        (r#"enclave_backend{backend="process"}"#, 1),
+        (
+            &format!("enclave_backend{{backend={:?}}}", gramine::backend()),
+            1,
+        ),
         ("enclave_batch_size_sum", 12),
         ("enclave_crossings_total", 12),
         ("store_batch_size_sum", 4),
@@ -56,7 +59,7 @@ fn the_status_says_what_protects_the_keys() {
     let status = server.status();
     assert_eq!(status["ready"], true);
     let enclave = &status["enclave"];
-    assert_eq!(enclave["backend"], "process");
+    assert_eq!(enclave["backend"], gramine::backend());
     assert_eq!(enclave["evidence_from_hardware"], false);
     assert!(enclave["exposed_to"].to_string().contains("root"));
     assert!(enclave["secret_bytes"].as_u64().unwrap() < 1 << 20);

@@ -3,25 +3,25 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use corekeep_store::{Draw, TemporarySchema};
 use indicatif::ProgressBar;
-use tokio::runtime::Runtime;
 
 use super::Target::{AtLeast, AtMost};
+use super::bed::Bed;
 use super::peer::Peer;
+use super::response::{Candidate, load_time, random};
+use super::tables::{Sweeps, Trial};
 use super::{Report, median, proc};
+use crate::backends::Choice;
 use crate::commands::init;
 use crate::crowd::Crowd;
-use crate::internal::HostSettings;
 use crate::output::{self, Format};
-use crate::phones::{Attempt, Load, Tally};
+use crate::phones::{Load, Tally};
 use crate::running::Running;
 
-const CROSSINGS: &str = "corekeep_enclave_crossings_total";
 /// Authentications in each round that go one after another.
 const ALONE: usize = 300;
 /// How long the idle server is watched.
@@ -52,16 +52,14 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     store: Option<String>,
     #[command(flatten)]
+    bed: Bed,
+    #[command(flatten)]
+    sweeps: Sweeps,
+    /// Measure only the start, the system calls and the tables of --backend
+    #[arg(long, requires = "backend", conflicts_with = "store")]
+    only_tables: bool,
+    #[command(flatten)]
     format: Format,
-}
-
-/// A server, and what each round measured of it.
-struct Candidate {
-    server: Running,
-    load: Load,
-    rates: Vec<f64>,
-    cpu_us: Vec<f64>,
-    crossings: Vec<f64>,
 }
 
 impl Args {
@@ -71,29 +69,73 @@ impl Args {
         {
             output::warn("--scratch is in memory, so syncing costs nothing");
         }
+        let mut report = Report::new();
+        let mut small = self.crowd(init::DEFAULT_STORE, self.subscribers)?;
+        let trial = Trial {
+            bed: &self.bed,
+            rounds: self.rounds,
+            count: self.count as usize,
+            concurrency: self.concurrency.into(),
+        };
+        let system_calls = if self.only_tables {
+            trial.under_load(&small)?.system_calls()
+        } else {
+            self.compare(&small, &mut report)?
+        };
+        let starts = (0..self.rounds).map(|_| load_time(&small));
+        report.add(
+            "load_ms",
+            "From start to the first authentication",
+            median(starts.collect::<Result<_>>()?),
+            "ms",
+            match self.bed.choice() {
+                Choice::Process => Some(AtMost(1000.0)),
+                Choice::GramineDirect => Some(AtMost(5000.0)),
+                _ => None,
+            },
+        );
+        match system_calls {
+            Some(calls) => report.add(
+                "system_calls",
+                "The enclave's system calls for each, under load",
+                calls,
+                "",
+                Some(AtMost(1.0)),
+            ),
+            None => output::note(
+                "System calls were not counted: only root may count those of a process enclave, and nobody those of a guest.",
+            ),
+        }
+        if self.bed.backend.is_some() {
+            report.tables = Some(trial.run(&mut small, &self.sweeps)?);
+        }
+        report.print(self.format)
+    }
+
+    /// Measures the server beside its peers. Gives its enclave's system calls for each authentication.
+    fn compare(&self, small: &Crowd, report: &mut Report) -> Result<Option<f64>> {
         let schema =
             (self.store.as_deref().map(TemporarySchema::new).transpose()).context("--store")?;
         let shared = (schema.as_ref())
             .map(|schema| self.crowd(schema.url(), self.subscribers))
             .transpose()?;
-        let small = self.crowd(init::DEFAULT_STORE, self.subscribers)?;
         let large = self.crowd(init::DEFAULT_STORE, self.large)?;
         let candidate =
             |server: Running, crowd| Candidate::new(server, crowd, self.concurrency.into());
-        let mut protected = candidate(Running::serve(&small)?, &small);
-        let mut inline = candidate(Running::unprotected(&small, false)?, &small);
-        let mut threaded = candidate(Running::unprotected(&small, true)?, &small);
-        let mut grown = candidate(Running::serve(&large)?, &large);
+        let mut protected = candidate(Running::serve(small)?, small)?;
+        let mut inline = candidate(Running::unprotected(small, &[])?, small)?;
+        let mut threaded = candidate(Running::unprotected(small, &["--thread"])?, small)?;
+        let mut grown = candidate(Running::serve(&large)?, &large)?;
         let mut postgres = (shared.as_ref())
-            .map(|crowd| anyhow::Ok((candidate(Running::serve(crowd)?, crowd), crowd)))
+            .map(|crowd| anyhow::Ok((candidate(Running::serve(crowd)?, crowd)?, crowd)))
             .transpose()?;
-        let (peer, runtime) = (Peer::new()?, HostSettings::runtime(1)?);
+        let peer = Peer::new()?;
 
         let (mut peer_us, mut alone_us, mut sync_us) = (Vec::new(), Vec::new(), Vec::new());
         let progress = output::progress("Measuring", Some(self.rounds.into()));
         for round in progress.wrap_iter(0..self.rounds as usize) {
             let (few, many) = (
-                random(&small, self.count as usize)?,
+                random(small, self.count as usize)?,
                 random(&large, self.count as usize)?,
             );
             let mut turns = vec![
@@ -109,7 +151,7 @@ impl Args {
             turns.rotate_left(first);
             for (candidate, attempts) in turns {
                 peer_us.extend((0..5).map(|_| peer.time()).collect::<Result<Vec<_>>>()?);
-                candidate.measure(&runtime, &attempts)?;
+                candidate.measure(&attempts)?;
             }
             let one_by_one = Load {
                 concurrency: 1,
@@ -117,15 +159,15 @@ impl Args {
                 progress: ProgressBar::hidden(),
                 limit: Duration::MAX,
             };
-            let mut alone =
-                runtime.block_on(one_by_one.run(random(&small, ALONE)?, Tally::default()));
+            let mut alone = protected
+                .runtime
+                .block_on(one_by_one.run(random(small, ALONE)?, Tally::default()));
             alone.check()?;
             alone_us.push(f64::from(alone.latency().context("nothing completed")?.p50) * 1e3);
             sync_us.push(sync_time(&small.deployment.paths.dir)?);
         }
         drop(progress);
 
-        let mut report = Report::new();
         let (peer_us, alone_us, sync_us) = (median(peer_us), median(alone_us), median(sync_us));
         let (rate, cpu_us) = (
             median(protected.rates.clone()),
@@ -230,8 +272,8 @@ impl Args {
                 Some(AtLeast(50.0)),
             );
         }
-        for (name, crowd, candidate) in [("small", &small, &protected), ("large", &large, &grown)] {
-            candidate.report_memory(&runtime, &mut report, name, crowd.size)?;
+        for (name, crowd, candidate) in [("small", small, &protected), ("large", &large, &grown)] {
+            candidate.report_memory(report, name, crowd.size)?;
         }
         report.add(
             "idle_wakeups",
@@ -240,13 +282,13 @@ impl Args {
             "",
             Some(AtMost(0.0)),
         );
-        drop(runtime);
-        report.print(self.format)
+        Ok(protected.system_calls())
     }
 
     /// A deployment in which every card has authenticated before, as in a network that is in use.
     fn crowd(&self, store: &str, size: u32) -> Result<Crowd> {
-        let crowd = Crowd::create(&self.scratch, store, size as usize)?;
+        let mut crowd = Crowd::create(&self.scratch, store, size as usize)?;
+        self.bed.prepare(&mut crowd)?;
         let (mut database, mut after) = (crowd.deployment.store()?.open()?, None);
         loop {
             let cards = database.scan(after, 20_000)?;
@@ -268,61 +310,9 @@ impl Args {
 }
 
 impl Candidate {
-    fn new(server: Running, crowd: &Crowd, concurrency: usize) -> Self {
-        let load = Load {
-            ausf: server.ausf(crowd),
-            concurrency,
-            limit: Duration::MAX,
-            progress: ProgressBar::hidden(),
-        };
-        Self {
-            server,
-            load,
-            rates: Vec::new(),
-            cpu_us: Vec::new(),
-            crossings: Vec::new(),
-        }
-    }
-
-    fn measure(&mut self, runtime: &Runtime, attempts: &Arc<Vec<Attempt>>) -> Result<()> {
-        let used = || {
-            anyhow::Ok((
-                runtime.block_on(self.server.metric(CROSSINGS))?,
-                proc::cpu_seconds(&self.server.pids())?,
-            ))
-        };
-        let before = used()?;
-        let tally = runtime.block_on(self.load.run(attempts.clone(), Tally::default()));
-        tally.check()?;
-        let after = used()?;
-        self.rates.push(tally.rate());
-        self.crossings
-            .push((after.0 - before.0) / tally.completed as f64);
-        self.cpu_us
-            .push((after.1 - before.1) * 1e6 / tally.completed as f64);
-        Ok(())
-    }
-
-    /// The median, over the rounds, of its rate as a share of `other`'s in the same round.
-    fn percent_of(&self, other: &Self) -> f64 {
-        median(
-            self.rates
-                .iter()
-                .zip(&other.rates)
-                .map(|(ours, theirs)| 100.0 * ours / theirs)
-                .collect(),
-        )
-    }
-
-    fn report_memory(
-        &self,
-        runtime: &Runtime,
-        report: &mut Report,
-        name: &str,
-        size: usize,
-    ) -> Result<()> {
+    fn report_memory(&self, report: &mut Report, name: &str, size: usize) -> Result<()> {
         let (status, enclave) = (
-            runtime.block_on(self.server.status())?.enclave,
+            self.runtime.block_on(self.server.status())?.enclave,
             self.server.enclave,
         );
         let (status, enclave) = status.zip(enclave).context("the enclave is restarting")?;
@@ -342,6 +332,9 @@ impl Candidate {
             "MiB",
             None,
         );
+        if status.secret_bytes == 0 {
+            return Ok(());
+        }
         let secret = status.secret_bytes as f64 / f64::from(1 << 20);
         report.add(
             &format!("{name}_secret_mib"),
@@ -352,13 +345,6 @@ impl Candidate {
         );
         Ok(())
     }
-}
-
-/// Authentications of uniformly random subscribers, each with a new SUCI.
-fn random(crowd: &Crowd, count: usize) -> Result<Arc<Vec<Attempt>>> {
-    crowd
-        .attempts(count, |_| rand::random_range(0..crowd.size))
-        .map(Arc::new)
 }
 
 /// Microseconds that the disk takes to sync a small write in place, which is the least that a commit costs.

@@ -1,9 +1,13 @@
 //! `bench`. Each figure is measured beside its peer, interleaved in one run.
 
 mod auth;
+mod bed;
+mod boundary;
 mod peer;
 mod proc;
+mod response;
 mod sidf;
+mod tables;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -15,7 +19,7 @@ pub enum Command {
     /// SUCI deconcealment on one core, beside aws-lc-rs's bare X25519
     Sidf(sidf::Args),
     /// Whole authentications through the real server, enclave and store
-    Auth(auth::Args),
+    Auth(Box<auth::Args>),
 }
 
 impl Command {
@@ -54,6 +58,8 @@ struct Report {
     cpu: String,
     cores: usize,
     figures: Vec<Figure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tables: Option<tables::Tables>,
 }
 
 impl Report {
@@ -63,6 +69,7 @@ impl Report {
             cpu: proc::cpu_model(),
             cores,
             figures: Vec::new(),
+            tables: None,
         }
     }
 
@@ -91,13 +98,6 @@ impl Report {
     fn print(&self, format: Format) -> Result<()> {
         format.print(self, |report| {
             let rows = report.figures.iter().map(|figure| {
-                let digits = if figure.value.abs() >= 100.0 {
-                    0
-                } else if figure.value.abs() >= 1.0 {
-                    2
-                } else {
-                    3
-                };
                 let target = match figure.target {
                     Some(Target::AtLeast(least)) => format!("at least {least}"),
                     Some(Target::AtMost(most)) => format!("at most {most}"),
@@ -108,19 +108,31 @@ impl Report {
                     .map_or("", |met| if met { "met" } else { "MISSED" });
                 [
                     figure.measure.clone(),
-                    format!("{:.digits$} {}", figure.value, figure.unit),
+                    format!("{} {}", number(figure.value), figure.unit),
                     target,
                     met.into(),
                 ]
             });
+            let tables = (report.tables.as_ref()).map_or(String::new(), |all| format!("\n\n{all}"));
             format!(
-                "{}, {} cores\n{}",
+                "{}, {} cores\n{}{}",
                 report.cpu,
                 report.cores,
-                table(["MEASURE", "VALUE", "TARGET", ""], rows)
+                table(["MEASURE", "VALUE", "TARGET", ""], rows),
+                tables.trim_end()
             )
         })
     }
+}
+
+/// With three digits or so.
+fn number(value: f64) -> String {
+    let digits = match value.abs() {
+        100.0.. => 0,
+        1.0.. => 2,
+        _ => 3,
+    };
+    format!("{value:.digits$}")
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

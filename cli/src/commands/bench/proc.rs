@@ -4,6 +4,8 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
+const SLEEPS: &str = "voluntary_ctxt_switches:";
+
 pub fn cpu_model() -> String {
     let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = info
@@ -34,15 +36,30 @@ pub fn cpu_seconds(pids: &[u32]) -> Result<f64> {
 
 /// How often the processes' present threads have left the CPU. An idle one never does.
 pub fn context_switches(pids: &[u32]) -> Result<f64> {
-    let mut switches = 0.0;
+    over_threads(pids, &[SLEEPS, "nonvoluntary_ctxt_switches:"])
+}
+
+fn over_threads(pids: &[u32], names: &[&str]) -> Result<f64> {
+    let mut sum = 0.0;
     for pid in pids {
         for task in fs::read_dir(format!("/proc/{pid}/task"))? {
             let status = fs::read_to_string(task?.path().join("status"))?;
-            switches += field(&status, "voluntary_ctxt_switches:")?
-                + field(&status, "nonvoluntary_ctxt_switches:")?;
+            for name in names {
+                sum += field(&status, name)?;
+            }
         }
     }
-    Ok(switches)
+    Ok(sum)
+}
+
+/// The system calls that an enclave has made so far, or `None` if this user may not ask. The kernel
+/// counts reads and writes. Workers that share locks also wait and wake, so for them each sleep
+/// counts as two more, which errs high.
+pub fn system_calls(pid: u32, takes_locks: bool) -> Option<f64> {
+    let io = fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
+    let sleeps = over_threads(&[pid], &[SLEEPS]).ok()?;
+    let futex_calls = if takes_locks { 2.0 * sleeps } else { 0.0 };
+    Some(field(&io, "syscr:").ok()? + field(&io, "syscw:").ok()? + futex_calls)
 }
 
 /// A size from the process's status, such as `VmHWM:`, in MiB.

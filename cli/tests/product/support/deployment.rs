@@ -160,6 +160,9 @@ impl Deployment {
                 command.args([flag, "127.0.0.1:0"]);
             }
         }
+        if !arguments.contains(&"--backend") {
+            super::gramine::choose_backend(&mut command, &self.dir);
+        }
         command.args(arguments);
         command
     }

@@ -4,6 +4,7 @@ mod caller;
 mod cards;
 mod command;
 mod deployment;
+pub mod gramine;
 mod mock;
 mod phone;
 mod server;

@@ -1,0 +1,105 @@
+//! The `gramine` and `gramine-direct` back ends.
+//!
+//! [`Recipe::build`] makes a *bundle*: a folder with the slim enclave program, all that it loads,
+//! its manifest and its signature. `serve` runs Gramine's loader in that folder.
+
+mod build;
+mod bundle;
+mod installation;
+mod machine;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::deployment::Deployment;
+pub use build::{DEFAULT_SIZE_MIB, Recipe, Signing, parse_size};
+pub use bundle::Bundle;
+pub use installation::Installation;
+
+/// The name of the enclave program, and of the manifest and signature beside it.
+const PROGRAM: &str = "corekeep-gramine";
+
+/// `[gramine]`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    prefix: Option<PathBuf>,
+    bundle: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The installation that a deployment in `dir` uses.
+    pub fn installation(&self, dir: &Path) -> Result<Installation> {
+        Installation::find(self.prefix.as_ref().map(|prefix| dir.join(prefix)))
+    }
+
+    /// Where it keeps its bundle.
+    pub fn bundle(&self, dir: &Path) -> PathBuf {
+        dir.join(self.bundle.as_deref().unwrap_or("gramine".as_ref()))
+    }
+}
+
+/// Which of Gramine's loaders runs the bundle.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loader {
+    Sgx,
+    /// It needs no hardware, and protects nothing.
+    Direct,
+}
+
+impl Loader {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Sgx => "gramine-sgx",
+            Self::Direct => "gramine-direct",
+        }
+    }
+
+    /// The arguments of a [`Launch`], if this machine can run the deployment's bundle.
+    pub fn arguments(self, deployment: &Deployment) -> Result<Vec<OsString>> {
+        let (settings, dir) = (&deployment.config.gramine, &deployment.paths.dir);
+        let installation = settings.installation(dir)?;
+        if self == Self::Sgx {
+            machine::require_sgx(&installation)?;
+        }
+        let folder = settings.bundle(dir);
+        Bundle::read(&folder)?.suits(self, &installation)?;
+        let workers = deployment.config.enclave.workers().to_string();
+        let mut arguments = (deployment.paths).command(&["internal", "gramine", &workers]);
+        arguments.extend([installation.tool(self.name())?.into(), folder.into()]);
+        Ok(arguments)
+    }
+}
+
+/// Becomes Gramine's loader.
+#[derive(clap::Args)]
+pub struct Launch {
+    workers: u8,
+    loader: PathBuf,
+    bundle: PathBuf,
+}
+
+impl Launch {
+    pub fn run(self) -> Result<()> {
+        let error = self.command().exec();
+        Err(error).with_context(|| {
+            let (loader, bundle) = (self.loader.display(), self.bundle.display());
+            format!("cannot run {loader} in {bundle}")
+        })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.loader);
+        command
+            .arg(PROGRAM)
+            .current_dir(&self.bundle)
+            .env_clear()
+            .env("COREKEEP_WORKERS", self.workers.to_string());
+        command
+    }
+}
