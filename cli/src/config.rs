@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use corekeep_aka::Plmn;
+use corekeep_custody::{Trust, text};
 use corekeep_runtime::MAX_WORKERS;
 use corekeep_sbi::settings::{self, Settings};
 use corekeep_wire::auth::{MAX_NETWORKS, Terms};
@@ -28,6 +29,8 @@ pub struct Config {
     pub(crate) enclave: EnclaveSettings,
     #[serde(default)]
     pub(crate) gramine: crate::backends::gramine::Settings,
+    #[serde(default)]
+    pub(crate) attestation: Trust,
     #[serde(default)]
     pub(crate) admin: Admin,
     #[serde(default)]
@@ -112,28 +115,11 @@ impl Default for Admin {
 impl Config {
     /// Reads a configuration as an editor may have saved it. An error names the line or the key.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let text = decode(bytes)?;
-        // The parser's own rendering quotes the whole line, which may hold a password.
-        let explain = |error: toml::de::Error| {
-            let before = error
-                .span()
-                .and_then(|span| text.get(..span.start))
-                .unwrap_or("");
-            let number = before.matches('\n').count();
-            let line = text.lines().nth(number).unwrap_or("");
-            let key = line.split_once('=').map_or(String::new(), |(key, _)| {
-                format!(" ({})", key.trim().escape_debug())
-            });
-            anyhow!("line {}{key}: {}", number + 1, error.message())
-        };
-        let table: toml::Table = toml::from_str(&text).map_err(explain)?;
-        if let Some(format) = table.get("format").and_then(toml::Value::as_integer) {
-            ensure!(
-                format == i64::from(FORMAT),
-                "it has format {format}, and this release reads format {FORMAT}; upgrade Corekeep"
-            );
-        }
-        let config: Self = toml::from_str(&text).map_err(explain)?;
+        let config: Self = text::parse_toml(bytes, FORMAT).map_err(|reason| anyhow!(reason))?;
+        config
+            .attestation
+            .check()
+            .map_err(|reason| anyhow!(reason))?;
         config.policy.terms()?;
         let workers = config.enclave.workers();
         ensure!(
@@ -242,25 +228,4 @@ impl From<&Terms> for PolicySettings {
             release_kseaf: terms.release_kseaf,
         }
     }
-}
-
-/// UTF-8, or the UTF-16 that Windows editors write, with or without a byte-order mark.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(
-            &bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|pair| unit(*pair))
-                .collect::<Vec<_>>(),
-        )
-        .ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.into()).ok(),
-    };
-    text.context("it is not UTF-8 text; save it again as UTF-8")
 }

@@ -3,15 +3,20 @@
 use std::ffi::OsString;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use corekeep_custody::log::HeadFile;
-use corekeep_custody::{KeyFile, Owner, PolicyFile};
+use corekeep_custody::{KeyFile, Owner, PolicyFile, Verifier};
 use corekeep_store::Location;
+use corekeep_wire::auth::role_names;
+use corekeep_wire::peer::Roles;
+use corekeep_wire::seal::Secret;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use zeroize::Zeroizing;
 
-use crate::{Config, prompt};
+use crate::remote::owner::HostStore;
+use crate::{Config, output, prompt};
 
 /// The most bytes in a configuration, a key or a token file.
 const MAX_SMALL_FILE: u64 = 1 << 20;
@@ -23,6 +28,8 @@ pub struct Paths {
     pub dir: PathBuf,
     /// The file that holds the passphrase of `owner.key`.
     pub passphrase_file: Option<PathBuf>,
+    /// Kept from the first reading of `owner.key`, so that its passphrase is asked for once.
+    link_key: Arc<OnceLock<Secret>>,
 }
 
 impl Paths {
@@ -30,6 +37,7 @@ impl Paths {
         Ok(Self {
             dir: std::path::absolute(dir).context("--dir")?,
             passphrase_file,
+            link_key: Arc::default(),
         })
     }
 
@@ -49,6 +57,25 @@ impl Paths {
         self.dir.join("owner.key")
     }
 
+    pub fn host_key(&self) -> PathBuf {
+        self.dir.join("host.key")
+    }
+
+    pub fn hosts(&self) -> PathBuf {
+        self.dir.join("hosts.toml")
+    }
+
+    pub fn sealed_grant(&self, roles: Roles) -> PathBuf {
+        self.dir
+            .join(format!("{}.sealed", role_names(roles).join("-")))
+    }
+
+    /// Whether this is a host's directory. A broken link to `owner.key` is an error, not a host.
+    pub fn has_remote_owner(&self) -> bool {
+        (self.owner_key().symlink_metadata())
+            .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    }
+
     pub fn policy(&self) -> PolicyFile {
         PolicyFile(self.dir.join("policy.signed"))
     }
@@ -63,13 +90,46 @@ impl Paths {
 
     /// Reads `owner.key`. From here on this process leaves no core dump.
     pub fn owner(&self) -> Result<Owner> {
+        self.owner_remembering(&mut None)
+    }
+
+    /// The same, for a caller that reads it more than once and can ask only the first time.
+    pub fn owner_remembering(&self, passphrase: &mut Option<Zeroizing<Vec<u8>>>) -> Result<Owner> {
+        ensure!(
+            !(self.has_remote_owner() && self.host_key().exists()),
+            "{} is a host's directory, without owner.key; run this command on the owner's machine",
+            self.dir.display()
+        );
         let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
         let path = self.owner_key();
         let file = KeyFile::read(&path)?;
-        if !file.has_passphrase() {
-            return Ok(file.open(b"")?);
+        if file.has_passphrase()
+            && (passphrase.is_none()
+                || self
+                    .passphrase_file
+                    .as_ref()
+                    .is_some_and(|file| file.is_file()))
+        {
+            *passphrase = Some(prompt::passphrase(self.passphrase_file.as_deref())?);
         }
-        Ok(file.open(&prompt::passphrase(self.passphrase_file.as_deref())?)?)
+        let owner = file.open(passphrase.as_ref().map_or(b"", |typed| typed))?;
+        self.link_key.get_or_init(|| owner.link_key());
+        Ok(owner)
+    }
+
+    pub fn link_key(&self) -> Result<Secret> {
+        (self.link_key.get().cloned()).map_or_else(|| Ok(self.owner()?.link_key()), Ok)
+    }
+
+    /// The store that a URL names.
+    pub fn locate(&self, url: &str) -> Result<Location> {
+        if !matches!(url.split_once(':'), Some(("http" | "https", _))) {
+            return Ok(Location::parse(url, &self.dir)?);
+        }
+        Ok(Location::Remote(Arc::new(HostStore {
+            paths: self.clone(),
+            address: url.parse().map_err(anyhow::Error::msg)?,
+        })))
     }
 }
 
@@ -98,8 +158,33 @@ impl Deployment {
     }
 
     pub fn store(&self) -> Result<Location> {
-        Location::parse(&self.config.store, &self.paths.dir).context("store")
+        self.paths.locate(&self.config.store).context("store")
     }
+
+    /// Checks evidence as of now, against `[attestation]`.
+    pub fn verifier(&self) -> Verifier {
+        let verifier = Verifier {
+            trust: self.config.attestation.clone(),
+            dir: self.paths.dir.clone(),
+            roots: corekeep_attest::Roots::Vendors,
+            at: output::now(),
+        };
+        #[cfg(feature = "test-roots")]
+        let verifier = under_test_root(&verifier).unwrap_or(verifier);
+        verifier
+    }
+}
+
+/// No release build has this, so no setting can make one accept simulated evidence.
+#[cfg(feature = "test-roots")]
+fn under_test_root(verifier: &Verifier) -> Option<Verifier> {
+    let variable = |name| std::env::var(name).ok();
+    let root = base16ct::mixed::decode_vec(variable("COREKEEP_TEST_ROOT")?).ok()?;
+    Some(Verifier {
+        roots: corekeep_attest::Roots::Test(root.try_into().ok()?),
+        at: variable("COREKEEP_TEST_TIME")?.parse().ok()?,
+        ..verifier.clone()
+    })
 }
 
 /// Opens a file, or standard input for `-`.

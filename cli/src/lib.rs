@@ -13,6 +13,7 @@ mod logging;
 mod output;
 mod phones;
 mod prompt;
+mod remote;
 mod running;
 mod vault;
 
@@ -69,6 +70,13 @@ enum Command {
     Policy(commands::policy::Command),
     /// Authenticate subscribers for a 5G core
     Serve(commands::serve::Args),
+    /// Manage the machines that may serve without owner.key
+    #[command(subcommand)]
+    Host(commands::host::Command),
+    /// Attest the enclave of an enrolled host, and give it its keys
+    Unlock(commands::unlock::Args),
+    /// Do so for enrolled hosts whenever they ask, with grants that expire
+    Keyd(commands::keyd::Args),
     /// Work with concealed identities
     #[command(subcommand)]
     Suci(commands::suci::Command),
@@ -129,6 +137,9 @@ impl Cli {
             Command::Migrate(args) => args.run(&deployment()?),
             Command::Policy(command) => command.run(&deployment()?),
             Command::Serve(args) => args.run(deployment()?),
+            Command::Host(command) => command.run(&deployment()?),
+            Command::Unlock(args) => args.run(&deployment()?),
+            Command::Keyd(args) => args.run(deployment()?),
             Command::Suci(command) => command.run(&deployment()?),
             Command::Audit(command) => command.run(&deployment()?),
             Command::Verify(args) => args.run(&deployment()?),

@@ -35,6 +35,14 @@ enum LogLevel {
 }
 
 impl Log {
+    /// The same format, at the level that leaves nothing out.
+    pub fn with_everything(self) -> Self {
+        Self {
+            level: LogLevel::Info,
+            ..self
+        }
+    }
+
     /// Starts logging. Libraries stay silent, because their messages may quote a request.
     pub fn start(self) {
         let level = match self.level {

@@ -12,6 +12,7 @@ pub mod home_key;
 pub mod identity;
 pub mod owner_key;
 pub mod policy;
+pub mod remote;
 pub mod sealed;
 pub mod token;
 pub mod unlock;

@@ -194,12 +194,7 @@ impl Fetching {
 }
 
 fn fetched(obtain: impl Future<Output = Result<Obtained, FetchError>>) -> Result<Collateral> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let outcome = runtime.block_on(obtain);
-    // A name lookup that timed out may still hold a thread.
-    runtime.shutdown_background();
+    let outcome = corekeep_attest::fetch::wait_for(obtain)?;
     let Obtained { collateral, origin } = outcome.map_err(|error| match error {
         FetchError::Refused(refusal) => refusal.into(),
         FetchError::File(error) => error.into(),

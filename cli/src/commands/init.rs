@@ -67,6 +67,10 @@ pub fn create(paths: Paths, store: &str, policy: &PolicySettings) -> Result<Depl
         paths: paths.clone(),
     };
     let location = deployment.store()?;
+    ensure!(
+        !matches!(location, Location::Remote(_)),
+        "a host must be enrolled before it can hold the store; leave --store out, then run \"host enrol\" and \"store move URL\""
+    );
     for file in [paths.config(), paths.owner_key(), paths.policy().0] {
         ensure!(
             file.symlink_metadata().is_err(),

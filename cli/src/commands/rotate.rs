@@ -4,10 +4,12 @@
 //! add a new master key to `owner.key`; reseal everything under it in one transaction; forget the old.
 
 use anyhow::{Context, Result, ensure};
+use corekeep_custody::Owner;
 use serde_json::json;
 
 use crate::deployment::Deployment;
 use crate::output::{Format, counted};
+use crate::remote::owner;
 use crate::vault::Vault;
 
 #[derive(clap::Args)]
@@ -50,6 +52,9 @@ impl Args {
             return self.format.print(&report, |_| format!("owner.key now holds master key {id} too. Copy it to every replica, then run \"rotate\"."));
         }
 
+        // A host that cannot be given the new key would refuse every card.
+        regrant_host(deployment, &vault.owner)
+            .context("nothing was sealed again; run \"corekeep rotate\" once that is mended")?;
         let cards = vault.transact_under(&lock, true, |change| {
             let (mut cards, mut refused) = (0, 0);
             change.each_page(|change, page| {
@@ -71,6 +76,8 @@ impl Args {
         let cards = cards.context(
             "the rotation is not finished, and servers carry on; run \"corekeep rotate\" again",
         )?;
+        regrant_host(deployment, &vault.owner)
+            .context("the host lacks the new key; run \"corekeep rotate\" again")?;
         vault.owner.keep_only_master(new)?;
         vault.owner.save(&path)?;
 
@@ -83,4 +90,12 @@ impl Args {
             )
         })
     }
+}
+
+/// Gives the host that holds the store, if one does, the keys of the newest policy.
+fn regrant_host(deployment: &Deployment, keys: &Owner) -> Result<()> {
+    if let Ok(address) = deployment.config.store.parse() {
+        owner::unlock(&owner::judge(deployment, keys)?, &address)?;
+    }
+    Ok(())
 }

@@ -6,8 +6,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use corekeep_custody::Credential;
 use corekeep_launcher::supervisor::{self, Plan};
 use corekeep_peers::ApiRoot;
+use corekeep_store::Location;
 use corekeep_wire::auth::{AMF, AUSF, UDM};
 use corekeep_wire::peer::Roles;
 use rustix::process::{Signal, set_parent_process_death_signal};
@@ -15,6 +17,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use crate::backends::Choice;
 use crate::deployment::Deployment;
 use crate::internal::HostSettings;
+use crate::remote::Address;
 
 /// How long a stopping host has to close its connections and leave the NRF, after its drain.
 const STOP_MARGIN: Duration = Duration::from_secs(6);
@@ -48,6 +51,9 @@ pub struct Args {
     /// Where the enclave runs [default: process]
     #[arg(long)]
     backend: Option<Choice>,
+    /// Without owner.key: ask this keyd for grants [default: as in host.key]
+    #[arg(long, value_name = "URL")]
+    keyd: Option<Address>,
     /// Serve the parent process only: under the policy that is signed, without the configured
     /// peers, TLS and tokens, and for no longer than the parent lives
     #[arg(long, hide = true)]
@@ -55,7 +61,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Role {
+pub enum Role {
     /// Nausf_UEAuthentication. Without udm it takes vectors from another UDM
     Ausf,
     /// Nudm_UEAuthentication, from this deployment's subscribers
@@ -64,7 +70,19 @@ enum Role {
     Amf,
 }
 
-fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+impl Role {
+    /// The roles of the enclave. None means an AUSF with its own subscribers.
+    pub fn all(chosen: &[Self]) -> Roles {
+        let bit = |role: &Self| match role {
+            Self::Ausf => AUSF,
+            Self::Udm => UDM,
+            Self::Amf => AMF,
+        };
+        (chosen.iter().map(bit).reduce(|all, role| all | role)).unwrap_or(AUSF | UDM)
+    }
+}
+
+pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = text
         .strip_prefix("localhost:")
         .map_or(text.into(), |port| format!("127.0.0.1:{port}"));
@@ -74,7 +92,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Args {
     pub fn run(self, deployment: Deployment) -> Result<()> {
-        let isolated = self.isolated;
+        let (isolated, keyd) = (self.isolated, self.keyd.clone());
         let backend = self.backend.unwrap_or(deployment.config.enclave.backend);
         let mut host = self.host_settings(&deployment)?;
         host.log.start();
@@ -92,18 +110,33 @@ impl Args {
                 .flat_map(|file| ["--passphrase-file".into(), file.into()]);
             passphrase.chain(command(words)).collect::<Vec<OsString>>()
         };
+        let store = deployment.store()?;
+        ensure!(
+            !matches!(store, Location::Remote(_)),
+            "the store is on the host at {store}, so only that host can serve from it"
+        );
+        ensure!(
+            host.remote_owner || keyd.is_none(),
+            "--keyd is for a host without owner.key, and there is one here"
+        );
         if isolated {
             set_parent_process_death_signal(Some(Signal::TERM))?;
+        } else if host.remote_owner {
+            prepare_host(&deployment, &store)?;
         } else {
             sign_policy(&as_owner(&["policy", "apply"]))?;
         }
 
         let roles = host.roles.0.to_string();
-        let mut unlock = as_owner(&["internal", "unlock", "--roles", &roles]);
-        unlock.extend(
-            host.require_all_safeguards
-                .then(|| "--all-safeguards".into()),
-        );
+        let (mut unlock, option);
+        if host.remote_owner {
+            unlock = command(&["internal", "introduce", "--roles", &roles]);
+            option = keyd.map(|url| format!("--keyd={url}"));
+        } else {
+            unlock = as_owner(&["internal", "unlock", "--roles", &roles]);
+            option = (host.require_all_safeguards).then(|| "--all-safeguards".into());
+        }
+        unlock.extend(option.map(OsString::from));
         let plan = Plan {
             enclave: backend.arguments(&deployment)?,
             unlock,
@@ -111,6 +144,7 @@ impl Args {
             host: command(&["internal", "host"]),
             owner_only_variables: vec![crate::prompt::PASSPHRASE_VARIABLE.into()],
             files: host.sbi.files_mut().map(|path| path.clone()).collect(),
+            keep: (host.remote_owner).then(|| deployment.paths.sealed_grant(host.roles)),
             stop_wait: Duration::from_secs(host.sbi.limits.drain_seconds.into()) + STOP_MARGIN,
             settings: serde_json::to_value(&host)?,
             deployment: deployment.paths.dir,
@@ -139,19 +173,8 @@ impl Args {
             .for_each(|path| *path = deployment.paths.dir.join(&*path));
         sbi.check().map_err(|reason| anyhow!(reason))?;
 
-        let chosen = self
-            .role
-            .iter()
-            .fold(Roles::default(), |roles, role| match role {
-                Role::Ausf => roles | AUSF,
-                Role::Udm => roles | UDM,
-                Role::Amf => roles | AMF,
-            });
-        let (roles, serves) = if self.role.is_empty() {
-            (AUSF | UDM, AUSF)
-        } else {
-            (chosen, chosen)
-        };
+        let roles = Role::all(&self.role);
+        let serves = if self.role.is_empty() { AUSF } else { roles };
         let terms = config.policy.terms()?;
         Ok(HostSettings {
             sbi,
@@ -161,11 +184,31 @@ impl Args {
             serves,
             workers: config.enclave.workers(),
             require_all_safeguards: config.enclave.require_all_safeguards,
+            remote_owner: deployment.paths.has_remote_owner(),
             store: config.store.clone(),
             deployment: config.id.clone(),
             networks: terms.home.iter().map(ToString::to_string).collect(),
         })
     }
+}
+
+/// Checks the credential, and makes an empty store for the owner to fill if there is none.
+fn prepare_host(deployment: &Deployment, store: &Location) -> Result<()> {
+    let file = deployment.paths.host_key();
+    let Some(credential) = Credential::read(&file)? else {
+        return Ok(());
+    };
+    if let Some(Err(reason)) = credential.keyd.map(|url| url.parse::<Address>()) {
+        bail!("{}: keyd: {reason}", file.display());
+    }
+    let is_absent = |dir: &std::path::Path| {
+        dir.read_dir()
+            .map_or(!dir.exists(), |mut files| files.next().is_none())
+    };
+    if store.directory().is_some_and(is_absent) {
+        store.create()?;
+    }
+    Ok(())
 }
 
 /// Brings the signed policy in line with the configuration, in a process that then ends.

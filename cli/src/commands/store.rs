@@ -1,14 +1,13 @@
 //! `store`.
 
 use anyhow::{Context, Result, ensure};
-use corekeep_custody::durable;
+use corekeep_custody::{durable, text};
 use corekeep_launcher::registry;
-use corekeep_store::{Copied, Location, Relocation};
+use corekeep_store::{Copied, Relocation};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::init;
-use crate::config;
 use crate::deployment::{Deployment, Paths, read_small};
 use crate::output::{self, Format, counted};
 use crate::vault::Vault;
@@ -21,7 +20,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Move {
-    /// The new store: postgres://USER@HOST/DATABASE or sqlite:DIRECTORY
+    /// The new store: postgres://USER@HOST/DATABASE, sqlite:DIRECTORY, or the URL of an enrolled host's admin listener
     #[arg(required_unless_present = "cancel")]
     url: Option<String>,
     /// Put the present store back in use after an interrupted move
@@ -43,7 +42,7 @@ impl Command {
 
 fn relocate(deployment: &Deployment, url: &str, format: Format) -> Result<()> {
     let paths = &deployment.paths;
-    let (source, target) = (deployment.store()?, Location::parse(url, &paths.dir)?);
+    let (source, target) = (deployment.store()?, paths.locate(url)?);
     let report = |copied: Option<Copied>, text: String| {
         let report = json!({
             "from": source.to_string(),
@@ -118,12 +117,12 @@ fn cancel(deployment: &Deployment, format: Format) -> Result<()> {
 }
 
 /// The text of `corekeep.toml` with another store, and every other character as it was.
-fn with_store(paths: &Paths, url: &str) -> Result<String> {
+pub fn with_store(paths: &Paths, url: &str) -> Result<String> {
     #[derive(Deserialize)]
     struct Place {
         store: toml::Spanned<String>,
     }
-    let mut text = config::decode(&read_small(&paths.config())?)?;
+    let mut text = text::decode(&read_small(&paths.config())?).map_err(anyhow::Error::msg)?;
     let place = toml::from_str::<Place>(&text).ok();
     let span = place.context("corekeep.toml has no store")?.store.span();
     text.replace_range(span, &toml::Value::from(url).to_string());

@@ -1,29 +1,24 @@
 //! The network-facing process.
 
-use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use corekeep_launcher::control::{Addresses, Attachment, Control, Files, Order, Report};
+use corekeep_admin::OwnerDoor;
+use corekeep_launcher::control::{Addresses, Control, Files, Order};
 use corekeep_launcher::sandbox;
 use corekeep_sbi::settings::Settings;
 use corekeep_sbi::{GrantRequest, Server, Setup};
 use corekeep_store::Location;
-use corekeep_wire::auth::role_names;
 use corekeep_wire::peer::Roles;
-use corekeep_wire::protection::Missing;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use tracing::{info, warn};
 
+use super::orders::Host;
 use crate::config::half_of_the_cores;
 use crate::deployment::Paths;
 use crate::logging::Log;
@@ -32,6 +27,9 @@ use crate::logging::Log;
 const PORT_WAIT: Duration = Duration::from_secs(1);
 /// Connections that may wait in the kernel to be accepted.
 const BACKLOG: i32 = 4096;
+
+/// Connections from owners that may wait to be served.
+const WAITING_OWNERS: usize = 32;
 
 /// Everything that the process is told.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +41,7 @@ pub struct HostSettings {
     pub serves: Roles,
     pub workers: u8,
     pub require_all_safeguards: bool,
+    pub remote_owner: bool,
     pub store: String,
     pub deployment: String,
     pub networks: Vec<String>,
@@ -107,13 +106,14 @@ impl HostSettings {
         Ok(builder.worker_threads(threads).enable_all().build()?)
     }
 
-    /// Starts both listeners. It must run inside the runtime.
+    /// Starts both listeners. It must run inside the runtime. `door` says who takes an owner's calls.
     pub fn start(
         &self,
         ports: Ports,
         store: Location,
         files: Files,
         owner: mpsc::Sender<GrantRequest>,
+        door: OwnerDoor,
     ) -> Result<Arc<Server>> {
         let setup = Setup {
             settings: self.sbi.clone(),
@@ -123,12 +123,14 @@ impl HostSettings {
             store,
             deployment: self.deployment.clone(),
             networks: self.networks.clone(),
+            remote_owner: self.remote_owner,
             owner,
         };
         let server = Server::start(setup, tokio::net::TcpListener::from_std(ports.listen)?)?;
         tokio::spawn(corekeep_admin::serve(
             tokio::net::TcpListener::from_std(ports.admin)?,
             server.clone(),
+            door,
         ));
         Ok(server)
     }
@@ -166,7 +168,12 @@ pub fn run(paths: &Paths) -> Result<()> {
         settings.threads(),
     );
 
-    let unconfined = sandbox::enter(store.directory(), &paths.owner_key()).err();
+    let secret = if settings.remote_owner {
+        paths.host_key()
+    } else {
+        paths.owner_key()
+    };
+    let unconfined = sandbox::enter(store.directory(), &secret).err();
     if let Some(missing) = unconfined
         .as_ref()
         .filter(|_| settings.require_all_safeguards)
@@ -176,109 +183,20 @@ pub fn run(paths: &Paths) -> Result<()> {
     let runtime = HostSettings::runtime(threads)?;
     let outcome = runtime.block_on(async {
         let (owner, grant_requests) = mpsc::channel(1);
+        let (callers, calls) = mpsc::channel(WAITING_OWNERS);
+        let door = Arc::new(move |socket| drop(callers.try_send(socket)));
         let addresses = ports.addresses;
-        let server = settings.start(ports, store, files, owner)?;
-        Host {
+        let server = settings.start(ports, store.clone(), files, owner, door)?;
+        let host = Host {
             server,
-            settings: &settings,
+            settings,
             control,
             addresses,
             unconfined,
-        }
-        .obey(grant_requests)
-        .await
+        };
+        Arc::new(host).obey(store, grant_requests, calls).await
     });
     // A thread may be stuck on a failing disk.
     runtime.shutdown_background();
     outcome
-}
-
-struct Host<'a> {
-    server: Arc<Server>,
-    settings: &'a HostSettings,
-    control: Control,
-    addresses: Addresses,
-    unconfined: Option<Missing>,
-}
-
-impl Host<'_> {
-    /// Follows the supervisor's orders until it is time to stop, then drains.
-    async fn obey(self, mut grant_requests: mpsc::Receiver<GrantRequest>) -> Result<()> {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
-        let mut orders = self.control.incoming::<Order>()?;
-        let (mut links, mut awaiting_grants) = (JoinSet::new(), VecDeque::new());
-        let patient = loop {
-            tokio::select! {
-                _ = terminate.recv() => break true,
-                _ = interrupt.recv() => break true,
-                order = orders.recv() => match order {
-                    // The supervisor was killed, and its successor will want the ports.
-                    None => break false,
-                    Some((Order::Attach(attachment), Some(channel))) => {
-                        links.spawn(self.attach(attachment, channel)?);
-                        self.report(&Report::Ready(self.addresses));
-                    }
-                    Some((Order::Files(files), _)) => self.server.reload(&files),
-                    Some((Order::Grant(grant), _)) => {
-                        let reply: Option<tokio::sync::oneshot::Sender<_>> = awaiting_grants.pop_front();
-                        let _ = reply.map(|reply| reply.send(grant));
-                    }
-                    Some(_) => bail!("the supervisor sent an unexpected order"),
-                },
-                Some(Ok(run)) = links.join_next() => self.report(&Report::Lost(run)),
-                Some(GrantRequest { policy, reply }) = grant_requests.recv() => {
-                    awaiting_grants.push_back(reply);
-                    self.report(&Report::NeedGrant(policy));
-                }
-            }
-        };
-        info!("draining");
-        self.server.drain(patient).await;
-        Ok(())
-    }
-
-    /// The future runs the enclave's channel, and gives the number of its run when it is lost.
-    fn attach(
-        &self,
-        attachment: Attachment,
-        channel: OwnedFd,
-    ) -> Result<impl Future<Output = u32> + use<>> {
-        let channel = std::os::unix::net::UnixStream::from(channel);
-        channel.set_nonblocking(true)?;
-        let Attachment { run, unlocked } = attachment;
-        let mut protection = unlocked.protection;
-        protection.missing.extend(self.unconfined.clone());
-        for missing in &protection.missing {
-            warn!(
-                "{missing}; running without it (enclave.require_all_safeguards makes this fatal)"
-            );
-        }
-        info!(
-            listen = %self.addresses.listen,
-            admin = %self.addresses.admin,
-            roles = role_names(self.settings.roles).join(","),
-            backend = %protection.backend,
-            evidence = if protection.backend.is_hardware() { "from hardware" } else { "not from hardware" },
-            protects_from = protection.protects_from().join("; "),
-            exposed_to = protection.exposed_to().join("; "),
-            "ready",
-        );
-        let channel = tokio::net::UnixStream::from_std(channel)?;
-        let link = self
-            .server
-            .attach(channel, self.settings.workers, protection, &unlocked.policy);
-        Ok(async move {
-            let reason = link.await;
-            warn!(%reason, "lost the enclave");
-            run
-        })
-    }
-
-    /// If the supervisor is gone, the end of its orders says so.
-    fn report(&self, report: &Report) {
-        let _ = self.control.send(report, None);
-    }
 }

@@ -1,8 +1,14 @@
 //! The processes that `serve` and `bench` start. Their arguments may change in any release.
 
 mod host;
+mod introduce;
+mod orders;
 mod owner;
 mod unprotected;
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use anyhow::Result;
 use corekeep_auth::Auth;
@@ -10,6 +16,9 @@ use corekeep_wire::peer::Roles;
 
 use crate::deployment::{Deployment, Paths};
 pub use host::HostSettings;
+
+/// How long the enclave has for each of its answers. Before the first, a guest has to boot.
+const ENCLAVE_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -26,6 +35,13 @@ pub enum Command {
         roles: u8,
         #[arg(long)]
         all_safeguards: bool,
+    },
+    /// Vouch for the enclave on standard input, whose owner is on another machine
+    Introduce {
+        #[arg(long)]
+        roles: u8,
+        #[arg(long)]
+        keyd: Option<String>,
     },
     /// Make a new grant for a running enclave
     Regrant {
@@ -49,9 +65,17 @@ impl Command {
                 roles,
                 all_safeguards,
             } => owner::unlock(&paths, Roles(roles), all_safeguards),
+            Self::Introduce { roles, keyd } => introduce::run(&paths, Roles(roles), keyd),
             Self::Regrant { roles } => owner::regrant(&paths, Roles(roles)),
             Self::Host => host::run(&paths),
             Self::Unprotected(args) => unprotected::run(&Deployment::open(paths)?, *args),
         }
     }
+}
+
+/// The channel that the supervisor lent this process as its standard input.
+fn enclave_channel() -> Result<UnixStream> {
+    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    channel.set_read_timeout(Some(ENCLAVE_WAIT))?;
+    Ok(channel)
 }

@@ -1,9 +1,6 @@
 //! The short-lived children of `serve` that open `owner.key`.
 
 use std::io::Read;
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use corekeep_custody::Demands;
@@ -14,8 +11,6 @@ use crate::deployment::{Deployment, Paths};
 use crate::output;
 use crate::vault::Vault;
 
-/// How long the enclave has for each of its answers. Before the first, a guest has to boot.
-const ENCLAVE_WAIT: Duration = Duration::from_secs(120);
 /// The most bytes in a request for a new grant.
 const MAX_REQUEST: u64 = 1 << 20;
 
@@ -34,18 +29,28 @@ pub fn unlock(paths: &Paths, roles: Roles, all_safeguards: bool) -> Result<()> {
         let vault = Vault::new(paths.clone(), owner, store)?;
         (vault.owner, vault.policy)
     };
-    let mut channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    channel.set_read_timeout(Some(ENCLAVE_WAIT))?;
+    let mut channel = super::enclave_channel()?;
+    // A configuration that is being edited must not keep an enclave without hardware from restarting.
+    let verifier = Deployment::open(paths.clone()).map(|deployment| deployment.verifier());
     // The supervisor made this channel and started what is at its other end.
     let demands = Demands {
         accept_without_hardware: true,
         all_safeguards,
     };
-    let accepted = owner.unlock(&mut channel, demands, roles, &policy)?;
+    let accepted = owner.attest_and_unlock(
+        &mut channel,
+        demands,
+        &verifier.unwrap_or_default(),
+        roles,
+        &policy,
+    )?;
     let report = UnlockReport {
         keys: accepted.keys,
         protection: accepted.protection,
-        policy: policy.as_bytes().into(),
+        policy: Some(policy.as_bytes().into()),
+        operations: None,
+        pass: None,
+        warning: accepted.warning,
     };
     output::say(serde_json::to_string(&report)?)
 }

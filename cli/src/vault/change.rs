@@ -168,7 +168,8 @@ impl Vault {
             policy.clone()
         } else {
             let key_ids = reseal_under.map_or(policy.key_ids().to_vec(), |master| vec![master]);
-            owner.sign_policy(policy.version() + 1, key_ids, rules)
+            let version = self.paths.policy().reserve_version(policy.version())?;
+            owner.sign_policy(version, key_ids, rules)
         };
         if next.version() != stored_version {
             store.put_policy(

@@ -6,6 +6,7 @@ pub mod log;
 mod sorter;
 
 use std::fs::{File, TryLockError};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use corekeep_aka::{Sqn, Supi};
@@ -96,9 +97,35 @@ impl Vault {
     }
 
     pub fn lock(&self) -> Result<OwnerLock> {
-        let path = self.paths.lock();
+        let lock = OwnerLock::take(&self.paths.lock())?;
+        ensure!(
+            self.owner.is_current(&self.paths.owner_key())?,
+            "another command changed owner.key meanwhile; nothing was changed, so run this one again"
+        );
+        Ok(lock)
+    }
+
+    /// Logs an action that has happened whether or not the store can be reached.
+    pub fn log_or_warn(
+        deployment: &Deployment,
+        owner: Owner,
+        action: &'static str,
+        detail: String,
+    ) {
+        let log = || {
+            Self::new(deployment.paths.clone(), owner, deployment.store()?.open()?)?
+                .log(action, detail)
+        };
+        if let Err(error) = log() {
+            output::warn(format_args!("this is not in the owner's log: {error:#}"));
+        }
+    }
+}
+
+impl OwnerLock {
+    pub fn take(path: &Path) -> Result<Self> {
         // Read-only where it exists, so that it does not matter which user made it.
-        let file = (File::open(&path).or_else(|_| File::create(&path)))
+        let file = (File::open(path).or_else(|_| File::create(path)))
             .with_context(|| format!("cannot open {}", path.display()))?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => {
@@ -107,11 +134,7 @@ impl Vault {
             }
             other => other?,
         }
-        ensure!(
-            self.owner.is_current(&self.paths.owner_key())?,
-            "another command changed owner.key meanwhile; nothing was changed, so run this one again"
-        );
-        Ok(OwnerLock(file))
+        Ok(Self(file))
     }
 }
 

@@ -6,15 +6,19 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use corekeep_auth::Auth;
+use corekeep_runtime::{Ledgers, Platform, Worker};
 use corekeep_wire::auth::{Call, Outcome, Refusal, Reply};
 use corekeep_wire::codec;
-use corekeep_wire::frame::{HEADER_LEN, Header, Items, Kind};
+use corekeep_wire::frame::{HEADER_LEN, Header, Items, Kind, MAX_PAYLOAD_LEN};
+use corekeep_wire::protection::{Backend, Protection};
 use corekeep_wire::unlock::{Evidence, Hello, PROTOCOL, PublicKeys};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Enclave {
-    child: Child,
+    /// None for one on a thread of the test.
+    child: Option<Child>,
     pub stream: UnixStream,
 }
 
@@ -35,13 +39,41 @@ impl Enclave {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        Self { child, stream }
+        Self {
+            child: Some(child),
+            stream,
+        }
+    }
+
+    /// Starts a locked one on a stand-in for hardware.
+    pub fn on(backend: Backend, platform: impl Platform) -> Self {
+        let (stream, mut theirs) = UnixStream::pair().unwrap();
+        std::thread::spawn(move || {
+            let (mut worker, protection) = (Worker::new(0), Protection::of(backend));
+            let enclave =
+                corekeep_runtime::Enclave::<Auth>::new(protection, Ledgers::new(1), &mut worker)
+                    .on(platform);
+            let (mut header, mut out) = ([0; HEADER_LEN], vec![0; MAX_PAYLOAD_LEN]);
+            while theirs.read_exact(&mut header).is_ok() {
+                let header = Header::parse(header).unwrap();
+                let mut payload = vec![0; header.payload_len()];
+                theirs.read_exact(&mut payload).unwrap();
+                let (kind, len) = enclave.respond(&mut worker, header.kind, &payload, &mut out);
+                theirs
+                    .write_all(&frame(kind, header.id, &out[..len]))
+                    .unwrap();
+            }
+        });
+        Self {
+            child: None,
+            stream,
+        }
     }
 
     pub fn receive(&mut self) -> (Header, Vec<u8>) {
         let mut header = [0; HEADER_LEN];
         if let Err(error) = self.stream.read_exact(&mut header) {
-            let _ = self.child.kill();
+            let _ = self.child.as_mut().map(Child::kill);
             panic!("no reply ({error}); the enclave ended: {:?}", self.exit());
         }
         let header = Header::parse(header).unwrap();
@@ -89,16 +121,18 @@ impl Enclave {
     /// Waits for its end, and gives its status and what it wrote to standard error.
     pub fn exit(&mut self) -> (Option<i32>, String) {
         let mut said = String::new();
-        let errors = self.child.stderr.as_mut().unwrap();
+        let child = self.child.as_mut().expect("it is a process");
+        let errors = child.stderr.as_mut().unwrap();
         errors.read_to_string(&mut said).unwrap();
-        (self.child.wait().unwrap().code(), said)
+        (child.wait().unwrap().code(), said)
     }
 }
 
 impl Drop for Enclave {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        if let Some(child) = &mut self.child {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
     }
 }
 

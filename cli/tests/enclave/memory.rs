@@ -11,6 +11,7 @@ use corekeep_runtime::{Ledgers, MAX_WORKERS, Worker};
 use corekeep_wire::auth::{AUSF, Call, MAX_HOME_KEYS, MAX_NETWORKS, MAX_REVOKED};
 use corekeep_wire::codec;
 use corekeep_wire::frame::{Kind, MAX_ITEMS, MAX_PAYLOAD_LEN};
+use corekeep_wire::peer::BootId;
 use corekeep_wire::protection::Protection;
 use corekeep_wire::unlock::{Evidence, InstanceKeys};
 
@@ -57,7 +58,8 @@ fn the_largest_policy_and_many_peers_fit_however_often_they_change() {
                 .owner
                 .terms(&peer.public(), AUSF, &world.policy)
                 .unwrap();
-            let certificate = peer.open(&terms).unwrap().certificate;
+            let certificate =
+                &[peer.open(&terms).unwrap().certificate, &BootId::default()].concat();
             let ticket = corekeep_wire::peer::Ticket {
                 certificate,
                 serial,

@@ -2,7 +2,7 @@
 
 use corekeep_aka::Kseaf;
 use corekeep_wire::auth::{AMF, AUSF, Call, Delivery, Derived, Handover, Refusal, Reply, UDM};
-use corekeep_wire::peer::{Parcel, Ticket};
+use corekeep_wire::peer::{BootId, Parcel, Ticket};
 
 use crate::channel::{Enclave, Replied, altered};
 use crate::steps::{ABBA, Pending, adopt, challenge};
@@ -84,13 +84,18 @@ fn a_parcel_opens_only_unaltered_for_its_ticket_and_its_recipient() {
             Refusal::BadParcel
         );
     }
-    for certificate in altered(parcel.certificate) {
+    let signed_len = parcel.certificate.len() - size_of::<BootId>();
+    for (at, certificate) in altered(parcel.certificate).enumerate() {
         assert_eq!(
             refusal(Parcel {
                 certificate: &certificate,
                 ..parcel
             }),
-            Refusal::Stranger
+            if at < signed_len {
+                Refusal::Stranger
+            } else {
+                Refusal::BadParcel
+            }
         );
     }
 

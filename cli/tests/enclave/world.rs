@@ -6,6 +6,7 @@ use corekeep_custody::{Demands, Owner, SignedPolicy, VaultKeys};
 use corekeep_wire::auth::{AMF, AUSF, Index, Record, Rules, SealedCard, Terms, UDM};
 use corekeep_wire::frame::Kind;
 use corekeep_wire::peer::Roles;
+use corekeep_wire::unlock::{Conditions, Evidence, Grantee};
 
 use crate::channel::Enclave;
 
@@ -90,6 +91,26 @@ impl World {
         self.owner
             .terms(&enclave.keys(), roles, &self.policy)
             .unwrap()
+    }
+
+    /// The same from a remote owner, who has just seen the enclave's evidence.
+    pub fn terms_lasting(
+        &self,
+        enclave: &mut Enclave,
+        roles: Roles,
+        operations: Option<u64>,
+        may_seal: bool,
+    ) -> Vec<u8> {
+        let Evidence { keys, mark, .. } = enclave.evidence();
+        let conditions = Some(Conditions {
+            mark,
+            operations,
+            may_seal,
+        });
+        (self
+            .owner
+            .terms(Grantee { keys, conditions }, roles, &self.policy))
+        .unwrap()
     }
 
     pub fn card(&self, number: u32) -> Card {

@@ -6,6 +6,6 @@ mod listener;
 mod metrics;
 mod status;
 
-pub use listener::serve;
+pub use listener::{OwnerDoor, serve};
 pub use metrics::Metrics;
 pub use status::{EnclaveStatus, Monitored, NrfStatus, Status};

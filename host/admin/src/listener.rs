@@ -27,8 +27,18 @@ const CLOSE_WAIT: Duration = Duration::from_secs(5);
 const TEXT: &str = "text/plain; charset=utf-8";
 const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
 
+/// The first byte of a TLS handshake. No HTTP request starts with it.
+const TLS_HANDSHAKE: u8 = 0x16;
+
+/// Takes a connection that began with a TLS handshake, as a remote owner's does. It must not block.
+pub type OwnerDoor = Arc<dyn Fn(std::net::TcpStream) + Send + Sync>;
+
 /// Answers on `listener` for ever.
-pub async fn serve(listener: TcpListener, server: Arc<impl Monitored>) -> Infallible {
+pub async fn serve(
+    listener: TcpListener,
+    server: Arc<impl Monitored>,
+    door: OwnerDoor,
+) -> Infallible {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let place = places.clone().acquire_owned().await;
@@ -40,8 +50,15 @@ pub async fn serve(listener: TcpListener, server: Arc<impl Monitored>) -> Infall
                 continue;
             }
         };
-        let server = server.clone();
+        let (server, door) = (server.clone(), door.clone());
         tokio::spawn(async move {
+            let mut first = [0];
+            let Ok(Ok(_)) = timeout(LIFETIME, stream.peek(&mut first)).await else {
+                return;
+            };
+            if first == [TLS_HANDSHAKE] {
+                return stream.into_std().map_or((), &*door);
+            }
             let service = service_fn(|request: Request<_>| {
                 let (server, (request, _)) = (server.clone(), request.into_parts());
                 async move {

@@ -33,6 +33,7 @@ pub struct Metrics {
     pending: Gauge,
     backend: Family<OwnedLabel, Gauge>,
     missing_safeguards: Gauge,
+    operations_left: Gauge,
     nrf_registered: Family<OwnedLabel, Gauge>,
 }
 
@@ -93,6 +94,10 @@ impl Default for Metrics {
             ),
             backend: metric!("enclave_backend", "The back end that protects the keys"),
             missing_safeguards: metric!("missing_safeguards", "Safeguards that this machine lacks"),
+            operations_left: metric!(
+                "grant_operations_left",
+                "Calls until the grant expires, or -1 if it does not"
+            ),
             nrf_registered: metric!("nrf_registered", "Whether the NRF has our profile"),
             registry,
         }
@@ -162,6 +167,12 @@ impl Metrics {
         let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         self.ready.set(status.ready.into());
         self.pending.set(count(status.pending_authentications));
+        let left = status
+            .enclave
+            .as_ref()
+            .map_or(Some(0), |enclave| enclave.operations_left);
+        self.operations_left
+            .set(left.map_or(-1, |left| left.try_into().unwrap_or(i64::MAX)));
         if let Some(enclave) = &status.enclave {
             self.backend
                 .get_or_create(&[("backend", enclave.backend.to_string())])

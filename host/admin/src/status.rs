@@ -25,7 +25,7 @@ pub struct Status {
     pub not_ready_because: Option<String>,
     /// The roles of its enclave.
     pub roles: Vec<String>,
-    /// The enclave, unless it is restarting.
+    /// The enclave, unless it is locked or restarting.
     pub enclave: Option<EnclaveStatus>,
     /// Challenges that wait for an answer.
     pub pending_authentications: usize,
@@ -52,11 +52,20 @@ pub struct EnclaveStatus {
     pub policy_version: u64,
     /// The ids of its home network keys.
     pub home_key_ids: Vec<u8>,
+    /// Whether its owner is on another machine.
+    pub remote_owner: bool,
+    /// How many calls its grant still lasts, if that expires.
+    pub operations_left: Option<u64>,
 }
 
 impl EnclaveStatus {
     /// Spells out `protection`.
-    pub fn new(protection: &Protection, policy_version: u64, home_key_ids: Vec<u8>) -> Self {
+    pub fn new(
+        protection: &Protection,
+        policy_version: u64,
+        home_key_ids: Vec<u8>,
+        operations_left: Option<u64>,
+    ) -> Self {
         let owned = |threats: Vec<&str>| threats.into_iter().map(String::from).collect();
         Self {
             backend: protection.backend,
@@ -67,6 +76,8 @@ impl EnclaveStatus {
             secret_bytes: protection.secret_bytes,
             policy_version,
             home_key_ids,
+            remote_owner: protection.remote_owner,
+            operations_left,
         }
     }
 }

@@ -11,6 +11,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use corekeep_wire::protection::Protection;
+use corekeep_wire::seal::Secret;
+use corekeep_wire::signed::OwnerId;
 use corekeep_wire::unlock::PublicKeys;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -40,8 +42,8 @@ pub enum Order {
         /// The addresses that an earlier run bound, which must not change.
         addresses: Option<Addresses>,
     },
-    /// An unlocked enclave. Its channel comes with the message.
-    Attach(Attachment),
+    /// A new enclave. Its channel comes with the message.
+    Attach(Box<Attachment>),
     /// One of the files changed.
     Files(Files),
     /// The answer to [`Report::NeedGrant`].
@@ -57,6 +59,8 @@ pub enum Report {
     Lost(u32),
     /// This policy follows a change of the master key.
     NeedGrant(Vec<u8>),
+    /// What to keep for the next start of the enclave, in place of what was kept.
+    Keep(Option<Vec<u8>>),
 }
 
 /// Where a server listens.
@@ -68,15 +72,34 @@ pub struct Addresses {
     pub admin: SocketAddr,
 }
 
-/// What the owner's process reports once it has unlocked an enclave.
+/// What the short-lived child reports of a new enclave.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct UnlockReport {
     /// The keys in the evidence that it accepted.
     pub keys: PublicKeys,
     /// The protection in that evidence.
     pub protection: Protection,
-    /// The signed policy that it gave.
-    pub policy: Vec<u8>,
+    /// The signed policy that the enclave has, unless it is still locked.
+    pub policy: Option<Vec<u8>>,
+    /// How many operations its grant lasts, if that expires.
+    pub operations: Option<u64>,
+    /// For a host with a credential.
+    pub pass: Option<Pass>,
+    /// Something for the log.
+    pub warning: Option<String>,
+}
+
+/// What the network-facing process is given of the host's credential.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pass {
+    /// Signs its connections to the owner.
+    pub link_key: Secret,
+    /// Signs the owner's.
+    pub owner: OwnerId,
+    /// Where `keyd` listens.
+    pub keyd: Option<String>,
+    /// The signed voucher for this enclave.
+    pub voucher: Vec<u8>,
 }
 
 /// An enclave, as the supervisor hands it over.

@@ -6,10 +6,12 @@
 
 #![forbid(unsafe_code)]
 
+mod allowance;
 pub mod control;
 mod link;
 pub mod registry;
 pub mod sandbox;
 pub mod supervisor;
 
+pub use allowance::Allowance;
 pub use link::{Crossed, Link, LinkError};

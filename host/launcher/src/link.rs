@@ -14,6 +14,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
+use crate::Allowance;
+
 /// The most calls that wait. More are refused as [`LinkError::Busy`].
 const MAX_WAITING: usize = 65_536;
 /// With this many calls waiting, a batch is sent ahead so that a worker never waits for the host.
@@ -34,6 +36,9 @@ pub enum LinkError {
     /// Too many calls wait.
     #[error("too many calls wait for the enclave")]
     Busy,
+    /// The grant is used up, and no new one came in time.
+    #[error("the enclave's grant has expired, and its owner has not renewed it")]
+    Expired,
     /// The call is over [`MAX_ITEM_LEN`].
     #[error("the call is over the limit of {MAX_ITEM_LEN} bytes")]
     TooLarge,
@@ -53,6 +58,8 @@ struct Job {
 /// The host's end of an enclave's channel.
 pub struct Link {
     jobs: mpsc::Sender<Job>,
+    /// What is left of the enclave's grant.
+    pub allowance: Allowance,
 }
 
 impl Link {
@@ -72,10 +79,16 @@ impl Link {
             outgoing: BytesMut::new(),
             incoming: BytesMut::new(),
         };
-        (Self { jobs }, async move {
-            let Err(lost) = driver.run(stream, queue).await;
-            lost
-        })
+        (
+            Self {
+                jobs,
+                allowance: Allowance::unlimited(),
+            },
+            async move {
+                let Err(lost) = driver.run(stream, queue).await;
+                lost
+            },
+        )
     }
 
     /// Sends one call as part of a batch, and gives its encoded reply.
@@ -83,7 +96,11 @@ impl Link {
         let message = codec::encode_into(call, &mut [0; MAX_ITEM_LEN])
             .map_err(|_| LinkError::TooLarge)?
             .to_vec();
-        self.submit(Kind::Batch, message).await
+        if !self.allowance.take().await {
+            return Err(LinkError::Expired);
+        }
+        let reply = self.submit(Kind::Batch, message).await;
+        reply.inspect_err(|_| self.allowance.refund())
     }
 
     /// Sends a newer signed policy.
@@ -101,7 +118,8 @@ impl Link {
         self.jobs.is_closed()
     }
 
-    async fn submit(&self, kind: Kind, message: Vec<u8>) -> Result<Bytes, LinkError> {
+    /// Sends a frame of any other kind, and gives the reply's payload.
+    pub async fn submit(&self, kind: Kind, message: Vec<u8>) -> Result<Bytes, LinkError> {
         let (waiter, reply) = oneshot::channel();
         self.jobs
             .try_send(Job {

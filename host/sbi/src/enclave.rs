@@ -20,17 +20,19 @@ use crate::failure::{Failure, Kind};
 /// that could not be applied is tried again.
 const POLICY_CHECK: Duration = Duration::from_secs(1);
 
+const UNREADABLE: &str = "the policy cannot be read";
+
 /// Asks the owner for the grant that a policy needs.
 pub struct GrantRequest {
     /// The signed policy.
     pub policy: Vec<u8>,
-    /// Takes the grant, or `None` if the owner could not make one.
+    /// Takes the grant, or `None` if there is none or the enclave has been given it already.
     pub reply: oneshot::Sender<Option<Regrant>>,
 }
 
 /// An unlocked enclave.
 pub(crate) struct Enclave {
-    link: Link,
+    pub(crate) link: Arc<Link>,
     /// Tells this run from every other, in the ids of its contexts.
     pub(crate) boot: u32,
     pub(crate) protection: Protection,
@@ -67,7 +69,7 @@ impl Replied {
 
 impl Enclave {
     pub(crate) fn new(
-        link: Link,
+        link: Arc<Link>,
         protection: Protection,
         signed_policy: &[u8],
         store: Store,
@@ -158,31 +160,39 @@ impl Enclave {
     }
 
     async fn apply(&self, policy: Vec<u8>) -> Result<(), String> {
-        let unreadable = "the policy in the store cannot be read";
-        let (mut version, mut summary) = summarise(&policy).ok_or(unreadable)?;
+        let (version, summary) = summarise(&policy).ok_or(UNREADABLE)?;
         let same_keys = summary.key_ids == self.summary().key_ids;
-        if same_keys {
-            self.link
-                .update(policy)
-                .await
-                .map_err(|error| error.to_string())?;
+        let applied = if same_keys {
+            let updated = self.link.update(policy).await;
+            (updated.map(|()| self.note(version, summary))).map_err(|error| error.to_string())
         } else {
             let (reply, grant) = oneshot::channel();
             let _ = self.owner.send(GrantRequest { policy, reply }).await;
-            let grant = grant
-                .await
-                .ok()
-                .flatten()
-                .ok_or("the owner gave no new grant")?;
-            (version, summary) = summarise(&grant.policy).ok_or(unreadable)?;
-            self.link
-                .regrant(grant.terms)
-                .await
-                .map_err(|error| error.to_string())?;
+            match grant.await {
+                Ok(Some(grant)) => self.regrant(grant).await,
+                _ => Err("the owner gave no new grant".into()),
+            }
+        };
+        // A remote owner's grant may have brought the policy meanwhile.
+        if self.policy_version() >= version {
+            return Ok(());
         }
-        *self.summary() = summary;
-        self.version.store(version, Ordering::Release);
+        applied
+    }
+
+    pub(crate) async fn regrant(&self, grant: Regrant) -> Result<(), String> {
+        let (version, summary) = summarise(&grant.policy).ok_or(UNREADABLE)?;
+        (self.link.regrant(grant.terms).await).map_err(|error| error.to_string())?;
+        self.note(version, summary);
         Ok(())
+    }
+
+    fn note(&self, version: u64, summary: Summary) {
+        let mut held = self.summary();
+        if version >= self.policy_version() {
+            *held = summary;
+            self.version.store(version, Ordering::Release);
+        }
     }
 
     fn summary(&self) -> std::sync::MutexGuard<'_, Summary> {

@@ -80,6 +80,10 @@ kinds! {
     UnsupportedScheme: 501 "UNSUPPORTED_PROTECTION_SCHEME" "unsupported_scheme"
         "only the null scheme, Profile A and Profile B are supported",
     EnclaveDown: 503 "SYSTEM_FAILURE" "enclave_unavailable" "the enclave is locked or restarting",
+    GrantExpired: 503 "SYSTEM_FAILURE" "grant_expired"
+        "the enclave's grant has expired; check that keyd runs and accepts this host, or run \"corekeep unlock\"",
+    EmptyStore: 503 "SYSTEM_FAILURE" "empty_store"
+        "the store is empty; its owner fills it with \"corekeep store move\" or \"corekeep restore\"",
     LostContext: 503 "SYSTEM_FAILURE" "lost_context"
         "the challenge came from another replica, or from before a restart; start the authentication again",
     Store: 503 "SYSTEM_FAILURE" "store_unavailable" "the store failed",
@@ -235,6 +239,7 @@ impl From<LinkError> for Failure {
         match error {
             LinkError::Busy => Kind::Overload.with(error),
             LinkError::TooLarge => Kind::BadField.with(error),
+            LinkError::Expired => Kind::GrantExpired.into(),
             LinkError::Down | LinkError::Refused(_) => Kind::EnclaveDown.with(error),
         }
     }

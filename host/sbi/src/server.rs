@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use corekeep_admin::{EnclaveStatus, Metrics, Monitored, Status};
 use corekeep_launcher::Link;
-use corekeep_launcher::control::Files;
+use corekeep_launcher::control::{Files, Regrant};
 use corekeep_store::{Location, Store, StoreError};
 use corekeep_wire::auth::{self, AUSF, UDM};
 use corekeep_wire::peer::Roles;
@@ -50,6 +50,8 @@ pub struct Setup {
     pub deployment: String,
     /// The PLMNs to name in its NRF profile.
     pub networks: Vec<String>,
+    /// Whether the owner is on another machine.
+    pub remote_owner: bool,
     /// Where to ask for a new grant.
     pub owner: mpsc::Sender<GrantRequest>,
 }
@@ -93,6 +95,8 @@ pub struct Server {
     pub(crate) phase: watch::Sender<Phase>,
     pending: Mutex<PendingTable>,
     enclave: Mutex<Option<Arc<Enclave>>>,
+    /// Why the owner has not given the enclave a grant, or has not renewed it.
+    no_grant_because: Mutex<Option<String>>,
     owner: mpsc::Sender<GrantRequest>,
     failures: FailureLog,
     draining: AtomicBool,
@@ -109,7 +113,12 @@ impl Server {
         }
         let metrics = Arc::new(Metrics::default());
         let counted = metrics.clone();
-        let store = Store::start(setup.store, Arc::new(move |draws| counted.committed(draws)))?;
+        let start = if setup.remote_owner {
+            Store::start_even_if_fenced
+        } else {
+            Store::start
+        };
+        let store = start(setup.store, Arc::new(move |draws| counted.committed(draws)))?;
         let (limits, now) = (&setup.settings.limits, Instant::now());
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
         let server = Arc::new(Self {
@@ -128,6 +137,7 @@ impl Server {
             phase: watch::Sender::new(Phase::Open),
             pending: PendingTable::new(seconds(limits.pending_seconds)).into(),
             enclave: Mutex::default(),
+            no_grant_because: Mutex::default(),
             owner: setup.owner,
             failures: FailureLog::new(),
             draining: false.into(),
@@ -147,12 +157,28 @@ impl Server {
         protection: Protection,
         signed_policy: &[u8],
     ) -> impl Future<Output = io::Error> + use<S> {
+        let (link, driver) = self.connect(channel, workers);
+        self.serve_from(link, protection, signed_policy);
+        driver
+    }
+
+    /// The first half of [`attach`](Self::attach), for an enclave that may still be locked.
+    pub fn connect<S: AsyncRead + AsyncWrite>(
+        &self,
+        channel: S,
+        workers: u8,
+    ) -> (Arc<Link>, impl Future<Output = io::Error> + use<S>) {
         let metrics = self.metrics.clone();
         let (link, driver) = Link::new(
             channel,
             workers,
             Arc::new(move |calls, took| metrics.crossed(calls, took)),
         );
+        (Arc::new(link), driver)
+    }
+
+    /// The second half, once it is unlocked.
+    pub fn serve_from(&self, link: Arc<Link>, protection: Protection, signed_policy: &[u8]) {
         let enclave = Enclave::new(
             link,
             protection,
@@ -166,7 +192,26 @@ impl Server {
         if !self.is_draining() {
             self.peers.announce();
         }
-        driver
+    }
+
+    /// Gives the running enclave a grant that its remote owner sent.
+    pub async fn regrant(&self, grant: Regrant) -> Result<(), String> {
+        let enclave = self
+            .enclave()
+            .map_err(|failure| failure.detail().into_owned())?;
+        enclave.regrant(grant).await
+    }
+
+    /// Sets what readiness says while the enclave has no grant. True if that is news.
+    pub fn explain_missing_grant(&self, reason: Option<&str>) -> bool {
+        std::mem::replace(&mut *lock(&self.no_grant_because), reason.map(String::from)).as_deref()
+            != reason
+    }
+
+    /// The signed policy in the store, if that answers promptly.
+    pub async fn stored_policy(&self) -> Option<Vec<u8>> {
+        let stored = timeout(PROBE_WAIT, self.store.policy_after(0)).await;
+        Some(stored.ok()?.ok()??.signed)
     }
 
     /// Takes changed certificates and keys.
@@ -247,17 +292,32 @@ impl Server {
         if self.is_draining() {
             return Err("the server is stopping".into());
         }
-        let enclave = self
-            .enclave()
-            .map_err(|failure| failure.detail().into_owned())?;
-        let probed = timeout(PROBE_WAIT, enclave.refresh()).await;
+        let because = lock(&self.no_grant_because).clone();
+        let enclave = self.enclave().map_err(|failure| match &because {
+            Some(reason) => format!("the enclave is locked: {reason}"),
+            None => failure.detail().into_owned(),
+        })?;
+        if enclave.link.allowance.left() == Some(0) {
+            return Err(match because {
+                Some(reason) => format!("the enclave's grant has expired: {reason}"),
+                None => Failure::from(Kind::GrantExpired).detail().into_owned(),
+            });
+        }
+        let probe = async {
+            enclave.refresh().await?;
+            self.store.policy_version().await
+        };
+        let probed = timeout(PROBE_WAIT, probe).await;
         // The other roles use the store only to learn of new policies.
         if !self.roles.has(UDM) {
             return Ok(());
         }
-        probed
+        let version = probed
             .map_err(|_| "the store does not answer")?
             .map_err(|error| error.to_string())?;
+        if version == 0 {
+            return Err(Failure::from(Kind::EmptyStore).detail().into_owned());
+        }
         match &*lock(&self.last_store_failure) {
             Some((when, error)) if when.elapsed() < STORE_DOUBT => Err(error.to_string()),
             _ => Ok(()),
@@ -281,6 +341,7 @@ impl Monitored for Server {
                     &enclave.protection,
                     enclave.policy_version(),
                     enclave.home_key_ids(),
+                    enclave.link.allowance.left(),
                 )
             }),
             pending_authentications: self.pending().len(),

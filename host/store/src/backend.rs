@@ -1,5 +1,7 @@
 //! What a back end offers beyond [`Database`], to the batcher and to a move.
 
+use serde::{Deserialize, Serialize};
+
 use crate::counter::Counter;
 use crate::{Database, KeyUsage, Result, StoreError};
 
@@ -29,7 +31,7 @@ pub(crate) trait Backend: Database {
 }
 
 /// Whether a store may be used, and the last move that it had a part in.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Standing {
     pub(crate) phase: Phase,
     /// A random number that both stores of one move hold.
@@ -40,7 +42,7 @@ pub(crate) struct Standing {
     pub(crate) destination: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Phase {
     InUse = 0,
     /// It is being copied, and the move can still be called off.

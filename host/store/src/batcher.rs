@@ -51,12 +51,32 @@ struct Connection {
 impl Store {
     /// Connects, and starts the task that runs batches. `committed` is told the size of each.
     pub fn start(location: Location, committed: Arc<dyn Fn(usize) + Send + Sync>) -> Result<Self> {
+        Self::open(location, committed, false)
+    }
+
+    /// The same, but a store that a move has fenced fails only the calls. The server must run for
+    /// its remote owner to finish that move.
+    pub fn start_even_if_fenced(
+        location: Location,
+        committed: Arc<dyn Fn(usize) + Send + Sync>,
+    ) -> Result<Self> {
+        Self::open(location, committed, true)
+    }
+
+    fn open(
+        location: Location,
+        committed: Arc<dyn Fn(usize) + Send + Sync>,
+        even_if_fenced: bool,
+    ) -> Result<Self> {
         // A back end may have a runtime of its own, which cannot run inside the caller's.
         let opened = std::thread::scope(|scope| scope.spawn(|| location.open_backend()).join());
-        let database = opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let database = match opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            Err(StoreError::Fenced(_)) if even_if_fenced => None,
+            opened => Some(opened?),
+        };
         let connection = Connection {
             location,
-            database: Some(database),
+            database,
             next_attempt: Instant::now(),
         };
         let (jobs, queue) = mpsc::channel(MAX_WAITING);
@@ -73,6 +93,11 @@ impl Store {
     pub async fn card(&self, index: Index) -> Result<Option<Card>> {
         self.errand(move |database| Ok(database.cards(&[index])?.pop().flatten()))
             .await
+    }
+
+    /// The version of the policy, or 0 if the store is empty.
+    pub async fn policy_version(&self) -> Result<u64> {
+        self.errand(|database| database.policy_version()).await
     }
 
     /// The policy, if it is newer than `version`.

@@ -4,6 +4,7 @@
 
 use corekeep_aka::Sqn;
 use corekeep_wire::auth::Index;
+use serde::{Deserialize, Serialize};
 
 /// Asks for a card's record and its next SQN.
 #[derive(Debug, Clone, Copy)]
@@ -51,12 +52,14 @@ impl CommittedSqn {
 }
 
 /// What the servers know of a card's SQN.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Counter {
     /// The last SQN issued.
+    #[serde(with = "crate::remote::sqn")]
     pub(crate) sqn: Sqn,
     /// The highest floor that has been applied. A floor applies once, so that it cannot undo a
     /// resynchronisation that went below it.
+    #[serde(with = "crate::remote::sqn")]
     pub(crate) floor_seen: Sqn,
 }
 

@@ -4,22 +4,24 @@ use std::ops::{Deref, DerefMut};
 
 use corekeep_aka::Sqn;
 use corekeep_wire::auth::Index;
+use serde::{Deserialize, Serialize};
 
 use crate::{Draw, Drawn, Result};
 
 /// One subscriber's row. Only the owner writes it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Card {
     /// The blinded SUPI.
     pub index: Index,
     /// The sealed record.
     pub record: Vec<u8>,
     /// The highest SQN that an import has given. The next one issued is above it.
+    #[serde(with = "crate::remote::sqn")]
     pub floor: Sqn,
 }
 
 /// The owner's newest policy.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredPolicy {
     /// Repeats the signed version, so that a server can watch it cheaply.
     pub version: u64,
@@ -28,7 +30,7 @@ pub struct StoredPolicy {
 }
 
 /// How much a home network key has been used.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyUsage {
     /// The key's id.
     pub id: u8,
@@ -39,7 +41,7 @@ pub struct KeyUsage {
 }
 
 /// One sealed entry of the owner's log.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogEntry {
     /// Its place, from 1.
     pub number: u64,

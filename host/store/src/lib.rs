@@ -13,6 +13,7 @@ mod database;
 mod location;
 mod postgres;
 mod relocate;
+mod remote;
 mod sqlite;
 
 pub use batcher::{Store, Versioned};
@@ -21,9 +22,10 @@ pub use database::{Card, Database, KeyUsage, LogEntry, StoredPolicy, Transaction
 pub use location::Location;
 pub use postgres::{PostgresUrl, TemporarySchema};
 pub use relocate::{Copied, Relocation};
+pub use remote::{Carrier, Dial, Session};
 
 /// Why the store failed. No message holds a password, an identity or a key.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum StoreError {
     /// The URL, or a file that it names, cannot be used.
     #[error("{0}")]

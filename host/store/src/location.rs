@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::backend::Backend;
 use crate::postgres::{Postgres, PostgresUrl};
+use crate::remote::{Dial, Remote};
 use crate::sqlite::Sqlite;
 use crate::{Database, Result, StoreError};
 
@@ -16,6 +17,8 @@ pub enum Location {
     Sqlite(PathBuf),
     /// A schema of a PostgreSQL database.
     Postgres(Arc<PostgresUrl>),
+    /// The store of a server on another machine, as its owner reaches it.
+    Remote(Arc<dyn Dial>),
 }
 
 impl Location {
@@ -52,7 +55,7 @@ impl Location {
     pub fn directory(&self) -> Option<&Path> {
         match self {
             Self::Sqlite(directory) => Some(directory),
-            Self::Postgres(_) => None,
+            Self::Postgres(_) | Self::Remote(_) => None,
         }
     }
 
@@ -60,6 +63,8 @@ impl Location {
         Ok(match self {
             Self::Sqlite(directory) => Box::new(Sqlite::create(directory)?),
             Self::Postgres(url) => Box::new(Postgres::create(url)?),
+            // A host makes its own.
+            Self::Remote(host) => return Err(StoreError::Exists(host.to_string())),
         })
     }
 
@@ -73,6 +78,7 @@ impl Location {
         Ok(match self {
             Self::Sqlite(directory) => Box::new(Sqlite::open(directory)?),
             Self::Postgres(url) => Box::new(Postgres::open(url)?),
+            Self::Remote(host) => Box::new(Remote(host.dial()?)),
         })
     }
 }
@@ -82,6 +88,7 @@ impl fmt::Display for Location {
         match self {
             Self::Sqlite(directory) => write!(f, "sqlite:{}", directory.display()),
             Self::Postgres(url) => url.fmt(f),
+            Self::Remote(host) => write!(f, "{host}"),
         }
     }
 }

@@ -71,6 +71,15 @@ impl Collateral {
         Ok(collateral)
     }
 
+    /// The same, but a folder that does not exist is empty.
+    pub fn read_if_any(kind: Kind, folder: &Path) -> Result<Self, FileError> {
+        if folder.exists() {
+            Self::read(kind, folder)
+        } else {
+            Ok(Self::default())
+        }
+    }
+
     /// The names of the files that matter to `kind`.
     pub fn file_names(kind: Kind) -> Vec<String> {
         match kind {
@@ -82,6 +91,17 @@ impl Collateral {
     /// Adds or replaces a file.
     pub fn insert(&mut self, name: impl Into<String>, contents: impl Into<Vec<u8>>) {
         self.0.insert(name.into(), contents.into());
+    }
+
+    /// Takes the certificates that a hypervisor supplied with an SNP report. The platform's key is
+    /// the host's to name; a root or a signing key is taken only if there is none.
+    pub fn supplement(&mut self, table: &[u8]) {
+        for (stem, der) in crate::amd::certificates(table) {
+            let is_held = spellings(stem).iter().any(|name| self.0.contains_key(name));
+            if !is_held || ["vcek", "vlek"].contains(&stem) {
+                self.insert(format!("{stem}.der"), der);
+            }
+        }
     }
 
     /// A file's contents.

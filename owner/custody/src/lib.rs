@@ -3,12 +3,17 @@
 #![forbid(unsafe_code)]
 
 pub mod backup;
+mod credential;
 pub mod durable;
+mod hosts;
 mod keyfile;
 pub mod log;
 mod owner;
 mod passphrase;
 mod policy;
+mod remote;
+pub mod text;
+mod trust;
 mod unlock;
 mod vault;
 
@@ -17,9 +22,13 @@ use std::path::PathBuf;
 
 use corekeep_wire::protection::Missing;
 
+pub use credential::Credential;
+pub use hosts::{Enrolled, Hosts};
 pub use keyfile::KeyFile;
 pub use owner::Owner;
 pub use policy::{PolicyFile, SignedPolicy};
+pub use remote::{Decision, Judge};
+pub use trust::{Trust, Verifier};
 pub use unlock::{Accepted, Demands};
 pub use vault::VaultKeys;
 
@@ -59,6 +68,15 @@ pub enum CustodyError {
     /// The enclave's channel failed, or the enclave refused.
     #[error("the enclave {0}")]
     Enclave(String),
+    /// The enclave's evidence does not pass a check.
+    #[error("evidence refused: {0}")]
+    Evidence(String),
+    /// A remote host may not have what it asks for, or failed.
+    #[error("{0}")]
+    Host(String),
+    /// A text file cannot be used.
+    #[error("{}: {}", .0.display(), .1)]
+    Text(PathBuf, String),
     /// The enclave runs without a safeguard, and the owner demands all of them.
     #[error("{0}, and enclave.require_all_safeguards is set")]
     Safeguard(Missing),

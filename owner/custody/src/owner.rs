@@ -71,6 +71,7 @@ impl Owner {
             ("the signing key", self.signing.clone()),
             ("the lasting key", self.lasting.clone()),
             ("the key of the log", self.log_key()),
+            ("the key by which hosts know the owner", self.link_key()),
         ];
         secrets.extend(
             self.masters
@@ -109,6 +110,11 @@ impl Owner {
             .iter()
             .find(|master| master_id(master) == id)
             .ok_or(CustodyError::MissingMaster(id))
+    }
+
+    /// The seed of the Ed25519 key with which the owner signs its connections to hosts.
+    pub fn link_key(&self) -> Secret {
+        self.lasting.derive(&[b"link"])
     }
 
     pub(crate) fn log_key(&self) -> Secret {

@@ -7,7 +7,15 @@ use std::path::PathBuf;
 use corekeep_wire::auth::Rules;
 use corekeep_wire::policy::Policy;
 
-use crate::{CustodyError, Owner, Result, durable};
+use crate::{CustodyError, Owner, Result, durable, text};
+
+/// The format of `policy.version`.
+const RESERVED_FORMAT: u32 = 1;
+
+#[derive(serde::Deserialize)]
+struct Reserved {
+    version: u64,
+}
 
 /// A policy that this owner signed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -102,6 +110,19 @@ impl PolicyFile {
             .load(owner)?
             .filter(|copy| copy.version >= other.version)
             .unwrap_or(other))
+    }
+
+    /// A version above `after` that has never been signed from here. A store may keep a policy whose
+    /// commit it reports as failed, and must not be able to put that above a later one.
+    pub fn reserve_version(&self, after: u64) -> Result<u64> {
+        let path = self.0.with_extension("version");
+        let noted = text::read_toml::<Reserved>(&path, RESERVED_FORMAT)?;
+        let version = noted
+            .map_or(after, |noted| noted.version.max(after))
+            .saturating_add(1);
+        let text = format!("format = {RESERVED_FORMAT}\nversion = {version}\n");
+        durable::replace(&path, text.as_bytes()).map_err(CustodyError::file(path))?;
+        Ok(version)
     }
 
     /// Replaces the copy.

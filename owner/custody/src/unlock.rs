@@ -2,19 +2,23 @@
 
 use std::io::{Read, Write};
 
-use corekeep_wire::frame::{HEADER_LEN, Header, Kind};
+use corekeep_attest::Claims;
+use corekeep_wire::frame::{self, Kind};
 use corekeep_wire::peer::Roles;
-use corekeep_wire::protection::Protection;
-use corekeep_wire::unlock::{Evidence, Hello, PROTOCOL, Proof, PublicKeys, Unlock};
+use corekeep_wire::protection::{Missing, Protection, Safeguard};
+use corekeep_wire::unlock::{Evidence, Grantee, Hello, Mark, Proof, PublicKeys, Unlock};
 use corekeep_wire::{auth, codec};
 
-use crate::{CustodyError, Owner, Result, SignedPolicy};
+use crate::{CustodyError, Owner, Result, SignedPolicy, Verifier};
+
+/// The name of the owner's own machine, for its collateral folder.
+const LOCAL: &str = "local";
 
 /// What the owner asks of an enclave.
 #[derive(Debug, Clone, Copy)]
 pub struct Demands {
     /// Accept evidence that is not from hardware. Right only for an enclave that the owner's own
-    /// supervisor started, on a channel that nobody else holds.
+    /// supervisor started, on a channel that nobody else holds, or that an enrolled host vouches for.
     pub accept_without_hardware: bool,
     /// Refuse an enclave that lacks any safeguard of its back end.
     pub all_safeguards: bool,
@@ -28,10 +32,15 @@ pub struct Accepted {
     pub keys: PublicKeys,
     /// What protects it.
     pub protection: Protection,
+    /// What its hardware vouches for, if any does.
+    pub claims: Option<Claims>,
+    /// Something that the owner should know, but that does not forbid a grant.
+    pub warning: Option<String>,
+    pub(crate) mark: Mark,
 }
 
 impl Owner {
-    /// Attests and unlocks the enclave at the other end of `channel`.
+    /// Unlocks the enclave at the other end of `channel`, which no hardware vouches for.
     pub fn unlock(
         &self,
         channel: &mut (impl Read + Write),
@@ -39,12 +48,21 @@ impl Owner {
         roles: Roles,
         policy: &SignedPolicy,
     ) -> Result<Accepted> {
-        let hello = Hello {
-            protocol: PROTOCOL,
-            nonce: rand::random(),
-        };
+        self.attest_and_unlock(channel, demands, &Verifier::default(), roles, policy)
+    }
+
+    /// Attests and unlocks the enclave at the other end of `channel`.
+    pub fn attest_and_unlock(
+        &self,
+        channel: &mut (impl Read + Write),
+        demands: Demands,
+        verifier: &Verifier,
+        roles: Roles,
+        policy: &SignedPolicy,
+    ) -> Result<Accepted> {
+        let hello = Hello::draw(&mut rand::rng());
         let evidence = exchange(channel, Kind::Hello, &codec::encode(&hello))?;
-        let accepted = demands.check(&evidence, &hello)?;
+        let accepted = demands.check(&evidence, &hello, verifier, LOCAL)?;
         exchange(
             channel,
             Kind::Unlock,
@@ -53,11 +71,10 @@ impl Owner {
         Ok(accepted)
     }
 
-    /// The payload that gives `instance` the keys of `policy`. Outside [`Owner::unlock`] it is for
-    /// a regrant, and `instance` must come from an earlier [`Accepted`].
+    /// The payload that gives `grantee` the keys of `policy`. Its keys must come from an [`Accepted`].
     pub fn terms(
         &self,
-        instance: &PublicKeys,
+        grantee: impl Into<Grantee>,
         roles: Roles,
         policy: &SignedPolicy,
     ) -> Result<Vec<u8>> {
@@ -65,7 +82,7 @@ impl Owner {
         let (signer, rng) = (self.signer(), &mut rand::rng());
         Unlock::make(
             &signer,
-            instance,
+            grantee,
             Self::scope(),
             roles,
             &grant,
@@ -77,58 +94,66 @@ impl Owner {
 }
 
 impl Demands {
-    fn check(self, evidence: &[u8], hello: &Hello) -> Result<Accepted> {
-        let refuse = |reason: &str| Err(CustodyError::Enclave(reason.into()));
-        let Ok(Evidence {
-            service,
-            nonce,
-            keys,
-            protection,
-            proof,
-            ..
-        }) = codec::decode(evidence)
-        else {
-            return refuse("sent malformed evidence");
+    pub(crate) fn check(
+        self,
+        evidence: &[u8],
+        hello: &Hello,
+        verifier: &Verifier,
+        host: &str,
+    ) -> Result<Accepted> {
+        let refuse = |reason: &str| Err(CustodyError::Evidence(reason.into()));
+        let Ok(evidence) = codec::decode::<Evidence>(evidence) else {
+            return refuse("it is truncated or malformed");
         };
-        if nonce != hello.nonce {
-            return refuse("sent evidence that does not answer this request");
+        if evidence.nonce != hello.nonce {
+            return refuse("it does not answer this request, so it may be replayed");
         }
-        if service != auth::SERVICE {
-            return refuse("runs another service");
+        if evidence.service != auth::SERVICE {
+            return refuse("the enclave runs another service");
         }
-        match proof {
-            Proof::NotFromHardware if self.accept_without_hardware => {}
-            Proof::NotFromHardware => return refuse("sent evidence that is not from hardware"),
-            Proof::Hardware { .. } => {
-                return refuse("sent evidence from hardware, and no measurement is trusted");
+        let mut accepted = Accepted {
+            keys: evidence.keys,
+            protection: evidence.protection.clone(),
+            claims: None,
+            warning: None,
+            mark: evidence.mark,
+        };
+        let protection = &mut accepted.protection;
+        match &evidence.proof {
+            Proof::NotFromHardware if !self.accept_without_hardware => {
+                return refuse(
+                    "it is not from hardware; use a hardware back end, or set allow_without_hardware for the host in hosts.toml",
+                );
+            }
+            Proof::NotFromHardware if protection.backend.is_hardware() => {
+                return refuse("it names a hardware back end, and is not from hardware");
+            }
+            Proof::NotFromHardware => {}
+            Proof::Hardware {
+                kind,
+                evidence: quote,
+                certificates,
+            } => {
+                let vouched = verifier
+                    .verify(host, *kind, (quote, certificates), evidence.report_data())
+                    .map_err(CustodyError::Evidence)?;
+                protection.backend = vouched.backend;
+                if vouched.claims.debug {
+                    let debuggable = Missing::new(Safeguard::NotDebuggable, "allow_debug is set");
+                    protection.missing.push(debuggable);
+                }
+                (accepted.claims, accepted.warning) = (Some(vouched.claims), vouched.warning);
             }
         }
         match protection.missing.first() {
             Some(missing) if self.all_safeguards => Err(CustodyError::Safeguard(missing.clone())),
-            _ => Ok(Accepted { keys, protection }),
+            _ => Ok(accepted),
         }
     }
 }
 
 fn exchange(channel: &mut (impl Read + Write), kind: Kind, payload: &[u8]) -> Result<Vec<u8>> {
-    let mut round_trip = || -> std::io::Result<(Kind, Vec<u8>)> {
-        let header = Header::new(kind, 0, payload.len()).map_err(std::io::Error::other)?;
-        channel.write_all(&[&header.to_bytes(), payload].concat())?;
-        let mut header = [0; HEADER_LEN];
-        channel.read_exact(&mut header)?;
-        let header = Header::parse(header).map_err(std::io::Error::other)?;
-        let mut reply = vec![0; header.payload_len()];
-        channel.read_exact(&mut reply)?;
-        Ok((header.kind, reply))
-    };
-    match round_trip().map_err(|error| CustodyError::Enclave(format!("did not answer: {error}")))? {
-        (Kind::Done, reply) => Ok(reply),
-        (_, reason) => {
-            let reason = String::from_utf8_lossy(&reason);
-            Err(CustodyError::Enclave(format!(
-                "refused: {}",
-                reason.escape_debug()
-            )))
-        }
-    }
+    frame::exchange(channel, kind, payload)
+        .map_err(|error| CustodyError::Enclave(format!("did not answer: {error}")))?
+        .map_err(|reason| CustodyError::Enclave(format!("refused: {reason}")))
 }

@@ -1,19 +1,32 @@
 //! What an enclave offers in order to be unlocked.
 
+use rand_core::CryptoRng;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha512};
 
 use crate::codec;
 use crate::protection::Protection;
-use crate::unlock::PublicKeys;
+use crate::unlock::{PROTOCOL, PublicKeys};
 
 /// Asks an enclave for evidence.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Hello {
-    /// The sender's [`PROTOCOL`](crate::unlock::PROTOCOL).
+    /// The sender's [`PROTOCOL`].
     pub protocol: u16,
     /// Drawn afresh by the owner, so that old evidence cannot be replayed.
     pub nonce: [u8; 32],
+}
+
+impl Hello {
+    /// A fresh one.
+    pub fn draw(rng: &mut impl CryptoRng) -> Self {
+        let mut nonce = [0; 32];
+        rng.fill_bytes(&mut nonce);
+        Self {
+            protocol: PROTOCOL,
+            nonce,
+        }
+    }
 }
 
 /// An enclave's answer to a [`Hello`].

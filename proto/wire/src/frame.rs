@@ -4,6 +4,8 @@
 //! request, so several may be in flight and come back in any order. A batch's payload is a run of
 //! items, each `length (2) ‖ message`, and its reply has one item for each, in the same order.
 
+use std::io::{self, Read, Write};
+
 use serde::Serialize;
 
 use crate::codec::{self, Malformed, TooLarge};
@@ -113,6 +115,25 @@ impl Header {
     pub fn payload_len(self) -> usize {
         self.len as usize
     }
+}
+
+/// One round trip on a channel that carries nothing else. The inner error is the enclave's refusal.
+pub fn exchange(
+    channel: &mut (impl Read + Write),
+    kind: Kind,
+    payload: &[u8],
+) -> io::Result<Result<Vec<u8>, String>> {
+    let header = Header::new(kind, 0, payload.len()).map_err(io::Error::other)?;
+    channel.write_all(&[&header.to_bytes(), payload].concat())?;
+    let mut header = [0; HEADER_LEN];
+    channel.read_exact(&mut header)?;
+    let header = Header::parse(header).map_err(io::Error::other)?;
+    let mut reply = vec![0; header.payload_len()];
+    channel.read_exact(&mut reply)?;
+    Ok(match header.kind {
+        Kind::Done => Ok(reply),
+        _ => Err(crate::remote::quote(&String::from_utf8_lossy(&reply))),
+    })
 }
 
 /// The items of a batch whose count and lengths have all been checked.

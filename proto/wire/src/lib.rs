@@ -12,6 +12,7 @@ pub mod kept;
 pub mod peer;
 pub mod policy;
 pub mod protection;
+pub mod remote;
 pub mod seal;
 pub mod signed;
 pub mod unlock;

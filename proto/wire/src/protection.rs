@@ -48,7 +48,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// A kernel feature on which the `process` back end relies.
+/// A feature of the kernel or the hardware on which a back end relies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Safeguard {
@@ -62,6 +62,8 @@ pub enum Safeguard {
     Seccomp,
     /// The network-facing process can open nothing but its store.
     HostSandbox,
+    /// The hardware keeps debuggers out.
+    NotDebuggable,
 }
 
 impl fmt::Display for Safeguard {
@@ -72,6 +74,7 @@ impl fmt::Display for Safeguard {
             Self::Landlock => "Landlock",
             Self::Seccomp => "seccomp",
             Self::HostSandbox => "the sandbox of the network-facing process",
+            Self::NotDebuggable => "the hardware's ban on debugging",
         })
     }
 }
@@ -97,7 +100,12 @@ impl Missing {
 
 impl fmt::Display for Missing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is unavailable: {}", self.safeguard, self.reason)
+        write!(
+            f,
+            "{} is unavailable: {}",
+            self.safeguard,
+            crate::remote::quote(&self.reason)
+        )
     }
 }
 
@@ -140,12 +148,18 @@ impl Protection {
                     .iter()
                     .any(|missing| missing.safeguard == safeguard)
         };
-        let hidden = has(Safeguard::SecretMemory);
+        let hardware = self.backend.is_hardware() && has(Safeguard::NotDebuggable);
+        let in_process = matches!(self.backend, Backend::Process | Backend::InCvm);
+        let enclosed = hardware && !in_process;
+        let hidden = enclosed || in_process && has(Safeguard::SecretMemory);
         // Whoever controls a machine that holds owner.key does not need the enclave.
-        let isolated = self.remote_owner && matches!(self.backend, Backend::Gramine | Backend::Cvm);
+        let isolated = enclosed && self.remote_owner;
         [
             ("theft of the database or a backup", true),
-            ("core dumps", hidden || has(Safeguard::NotDumpable)),
+            (
+                "core dumps",
+                hidden || in_process && has(Safeguard::NotDumpable),
+            ),
             ("memory reads, root's too", hidden),
             (
                 "a bug in the network-facing process",
@@ -156,7 +170,7 @@ impl Protection {
                 false,
             ),
             ("an active root", isolated),
-            ("the hypervisor", isolated || self.backend == Backend::InCvm),
+            ("the hypervisor", isolated || hardware && in_process),
         ]
     }
 

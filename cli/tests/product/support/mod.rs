@@ -7,6 +7,7 @@ mod deployment;
 pub mod gramine;
 mod mock;
 mod phone;
+mod remote;
 mod server;
 
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ pub use command::{Reaped, Run, corekeep, run};
 pub use deployment::Deployment;
 pub use mock::{Act, Mock, Seen};
 pub use phone::{AUTHENTICATIONS, Challenge, Phone};
+pub use remote::Keyd;
 pub use server::Server;
 
 /// The home network of every [`Deployment::new`].

@@ -3,10 +3,11 @@
 mod children;
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::fs;
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ pub struct Plan {
     pub deployment: PathBuf,
     /// The enclave, with its channel on standard input and output.
     pub enclave: Vec<OsString>,
-    /// The owner's process that unlocks the enclave on its standard input, and prints an
+    /// The process that unlocks or vouches for the enclave on its standard input, and prints an
     /// [`UnlockReport`](crate::control::UnlockReport).
     pub unlock: Vec<OsString>,
     /// The owner's process that reads a [`RegrantRequest`], and prints a
@@ -47,6 +48,8 @@ pub struct Plan {
     pub settings: serde_json::Value,
     /// The files that it needs and cannot open. They are sent again when they change.
     pub files: Vec<PathBuf>,
+    /// Where to keep what it wants kept for the next start of the enclave.
+    pub keep: Option<PathBuf>,
     /// How long it may take to drain.
     pub stop_wait: Duration,
 }
@@ -186,7 +189,7 @@ impl Supervisor {
         };
         self.enclave = Some(enclave);
         self.publish();
-        self.order(&Order::Attach(attachment), Some(&channel));
+        self.order(&Order::Attach(attachment.into()), Some(&channel));
         Ok(())
     }
 
@@ -199,6 +202,13 @@ impl Supervisor {
             Report::Lost(run) => {
                 if let Some(enclave) = self.enclave.as_mut().filter(|_| run == self.run) {
                     let _ = enclave.child.start_kill();
+                }
+            }
+            Report::Keep(contents) => {
+                if let Some(path) = &self.plan.keep
+                    && let Err(error) = keep(path, contents)
+                {
+                    warn!(%error, path = %path.display(), "cannot keep the sealed grant");
                 }
             }
             Report::NeedGrant(policy) => {
@@ -261,10 +271,27 @@ impl Supervisor {
     }
 }
 
+fn keep(path: &Path, contents: Option<Vec<u8>>) -> io::Result<()> {
+    let Some(contents) = contents else {
+        return match fs::remove_file(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        };
+    };
+    if contents.len() as u64 > MAX_FILE_LEN {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let draft = path.with_extension(format!("{}.new", std::process::id()));
+    let mut file = fs::File::create(&draft)?;
+    file.write_all(&contents)?;
+    file.sync_all()?;
+    fs::rename(draft, path)
+}
+
 fn read_files(paths: &[PathBuf]) -> Result<Files, SupervisorError> {
     let read = |path: &PathBuf| {
         let mut contents = Vec::new();
-        std::fs::File::open(path)?
+        fs::File::open(path)?
             .take(MAX_FILE_LEN + 1)
             .read_to_end(&mut contents)?;
         if contents.len() as u64 > MAX_FILE_LEN {

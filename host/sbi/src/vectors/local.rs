@@ -98,6 +98,7 @@ impl Server {
             .map_err(|error| self.store_failed(error))?;
         let (record, sqn) = match drawn.value {
             Drawn::Issued { record, sqn } => (record, sqn.into_sqn().to_bytes()),
+            Drawn::Unknown if drawn.policy_version == 0 => return Err(Kind::EmptyStore.into()),
             Drawn::Unknown => return Err(Kind::UnknownSubscriber.into()),
             Drawn::Exhausted => return Err(Kind::SqnExhausted.into()),
         };

@@ -85,7 +85,7 @@ impl TemporarySchema {
         let url = format!("{url}{separator}schema={name}");
         match Location::parse(&url, Path::new(""))? {
             Location::Postgres(parsed) => Ok(Self { url, parsed }),
-            Location::Sqlite(_) => Err(StoreError::Url(
+            Location::Sqlite(_) | Location::Remote(_) => Err(StoreError::Url(
                 "the URL must look like postgres://USER@HOST/DATABASE".into(),
             )),
         }

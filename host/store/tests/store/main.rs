@@ -10,6 +10,7 @@ mod model;
 mod postgres;
 mod proxy;
 mod relocation;
+mod remote;
 mod sqlite;
 mod sqns;
 mod support;
@@ -31,13 +32,14 @@ macro_rules! cases {
 
 fn main() {
     let both = [Kind::Sqlite, Kind::Postgres];
-    let groups: [(&str, &[Kind], &[Case]); 9] = [
+    let groups: [(&str, &[Kind], &[Case]); 10] = [
         ("contents", &both, contents::CASES),
         ("sqns", &both, sqns::CASES),
         ("model", &both, model::CASES),
         ("concurrency", &both, concurrency::CASES),
         ("batcher", &both, batcher::CASES),
         ("relocation", &both, relocation::CASES),
+        ("remote", &both, remote::CASES),
         ("files", &[Kind::Sqlite], sqlite::CASES),
         ("urls", &[Kind::Sqlite], urls::CASES),
         ("server", &[Kind::Postgres], postgres::CASES),

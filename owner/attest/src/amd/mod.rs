@@ -3,6 +3,7 @@
 
 mod product;
 mod report;
+mod table;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,8 @@ use der::asn1::ObjectIdentifier;
 
 pub(crate) use product::Product;
 pub(crate) use report::{EndorsementKey, Report};
+
+pub(crate) use table::certificates;
 
 use crate::refusal::{refusal, require};
 use crate::roots::AMD;

@@ -75,6 +75,19 @@ pub enum FetchError {
     File(#[from] FileError),
 }
 
+/// Runs a fetch to its end, on a thread that is not asynchronous.
+pub fn wait_for(
+    fetch: impl Future<Output = Result<Obtained, FetchError>>,
+) -> std::io::Result<Result<Obtained, FetchError>> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(fetch);
+    // A name lookup that timed out may still hold a thread.
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
 impl Service {
     /// The vendor's own service.
     pub fn of_vendor(kind: Kind) -> Self {
@@ -123,11 +136,20 @@ impl Service {
         roots: Roots,
         at: u64,
     ) -> Result<Obtained, FetchError> {
-        let held = if folder.exists() {
-            Collateral::read(kind, folder)?
-        } else {
-            Collateral::default()
-        };
+        let held = Collateral::read_if_any(kind, folder)?;
+        self.complete(held, kind, evidence, folder, roots, at).await
+    }
+
+    /// As [`Service::obtain`], for a caller that has read the folder and may have added to it.
+    pub async fn complete(
+        &self,
+        held: Collateral,
+        kind: Kind,
+        evidence: &[u8],
+        folder: &Path,
+        roots: Roots,
+        at: u64,
+    ) -> Result<Obtained, FetchError> {
         let fits =
             |collateral: &Collateral| match authenticate(kind, evidence, collateral, roots, at) {
                 Err(refusal) if !is_verdict(refusal.check) => Err(refusal),

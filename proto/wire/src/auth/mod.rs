@@ -39,10 +39,17 @@ pub fn keys_for(roles: Roles) -> impl Iterator<Item = KeyUse> {
     .map(|(_, usage)| usage)
 }
 
+const NAMED_ROLES: [(Roles, &str); 3] = [(AUSF, "ausf"), (UDM, "udm"), (AMF, "amf")];
+
+/// The role with this name.
+pub fn role_named(name: &str) -> Option<Roles> {
+    let found = NAMED_ROLES.into_iter().find(|(_, known)| *known == name);
+    found.map(|(role, _)| role)
+}
+
 /// The names of a set of roles.
 pub fn role_names(roles: Roles) -> Vec<&'static str> {
-    let named = [(AUSF, "ausf"), (UDM, "udm"), (AMF, "amf")].into_iter();
-    named
+    (NAMED_ROLES.into_iter())
         .filter(|(role, _)| roles.has(*role))
         .map(|(_, name)| name)
         .collect()

@@ -1,0 +1,234 @@
+//! `[attestation]`: the builds that the owner trusts with keys, and the check of evidence against them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use corekeep_attest::fetch::{self, Origin, Service};
+use corekeep_attest::{Check, Claims, Collateral, Hex, Kind, Policy, Roots, TcbStatus};
+use corekeep_wire::protection::Backend;
+use corekeep_wire::unlock::Hardware;
+use serde::{Deserialize, Serialize};
+
+/// The most builds. Each may cost a verification.
+const MAX_BUILDS: usize = 64;
+
+/// The table. The default trusts nothing.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trust {
+    collateral: Option<PathBuf>,
+    fetch: bool,
+    fetch_from: Option<String>,
+    fetch_ca: Option<PathBuf>,
+    trust: Vec<Build>,
+}
+
+/// One `[[attestation.trust]]`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Build {
+    kind: Kind,
+    measurement: Option<Hex>,
+    rtmr0: Option<Hex>,
+    rtmr1: Option<Hex>,
+    rtmr2: Option<Hex>,
+    rtmr3: Option<Hex>,
+    signer: Option<Hex>,
+    product_id: Option<u16>,
+    min_version: Option<u32>,
+    #[serde(default)]
+    allow_tcb: Vec<TcbStatus>,
+    #[serde(default)]
+    min_tcb: BTreeMap<String, u32>,
+    #[serde(default)]
+    allow_debug: bool,
+    #[serde(default)]
+    allow_without_crl: bool,
+    #[serde(default)]
+    vmpl: u32,
+    /// The measurement is of a machine that runs more than the enclave.
+    #[serde(default)]
+    whole_machine: bool,
+}
+
+/// Checks evidence at one moment. The default accepts none.
+#[derive(Debug, Clone, Default)]
+pub struct Verifier {
+    /// What is trusted.
+    pub trust: Trust,
+    /// Where its relative paths start.
+    pub dir: PathBuf,
+    /// Whose evidence counts.
+    pub roots: Roots,
+    /// The time, in seconds since 1970.
+    pub at: u64,
+}
+
+/// Evidence that a trusted build made.
+pub(crate) struct Vouched {
+    pub(crate) backend: Backend,
+    pub(crate) claims: Claims,
+    pub(crate) warning: Option<String>,
+}
+
+impl Trust {
+    /// Refuses a table that would let unknown code or firmware have keys.
+    pub fn check(&self) -> Result<(), String> {
+        if self.trust.len() > MAX_BUILDS {
+            return Err(format!(
+                "attestation.trust has more than {MAX_BUILDS} entries"
+            ));
+        }
+        self.service(Kind::Sgx, Path::new(""))?;
+        for (number, build) in (1..).zip(&self.trust) {
+            (build.check())
+                .map_err(|reason| format!("attestation.trust, entry {number}: {reason}"))?;
+        }
+        Ok(())
+    }
+
+    fn service(&self, kind: Kind, dir: &Path) -> Result<Option<Service>, String> {
+        let mut service = match &self.fetch_from {
+            Some(url) => {
+                Service::at(url).map_err(|why| format!("attestation.fetch_from: {why}"))?
+            }
+            None if self.fetch => Service::of_vendor(kind),
+            None => return Ok(None),
+        };
+        service.ca_file = self.fetch_ca.as_ref().map(|file| dir.join(file));
+        Ok(Some(service))
+    }
+}
+
+impl Build {
+    fn check(&self) -> Result<(), &'static str> {
+        let by_signer = self.signer.is_some() && self.product_id.is_some();
+        let digits = self.measurement.as_ref().map(|hex| 2 * hex.0.len());
+        Err(match (self.kind, digits) {
+            (Kind::Sgx, None) if !by_signer => {
+                "it needs a measurement, or a signer and a product_id"
+            }
+            (Kind::Sgx, Some(digits)) if digits != 64 => "an SGX measurement has 64 hex digits",
+            (Kind::Sgx, _) if self.whole_machine => "whole_machine is for snp and tdx",
+            (Kind::Snp | Kind::Tdx, digits) if digits != Some(96) => {
+                "it needs a measurement of 96 hex digits"
+            }
+            (Kind::Snp, _) if self.min_tcb.is_empty() => {
+                "AMD does not say whether firmware is up to date, so it needs min_tcb, such as { snp = 24 }"
+            }
+            (Kind::Tdx, _) if self.rtmr1.is_none() || self.rtmr2.is_none() => {
+                "a TDX measurement covers only the firmware, so it needs rtmr1 and rtmr2"
+            }
+            _ => return Ok(()),
+        })
+    }
+
+    fn policy(&self, roots: Roots, report_data: [u8; 64]) -> Policy {
+        let build = self.clone();
+        Policy {
+            roots,
+            measurements: build.measurement.into_iter().collect(),
+            rtmrs: [build.rtmr0, build.rtmr1, build.rtmr2, build.rtmr3],
+            signer: build.signer,
+            product_id: build.product_id,
+            min_version: build.min_version,
+            chip: None,
+            report_data: Some(report_data),
+            allow_tcb: build.allow_tcb,
+            min_tcb: build.min_tcb,
+            allow_debug: build.allow_debug,
+            vmpl: build.vmpl,
+            require_crl: !build.allow_without_crl,
+        }
+    }
+
+    fn backend(&self, claims: &Claims) -> Backend {
+        match self.kind {
+            _ if claims.simulated => Backend::Simulated,
+            Kind::Sgx => Backend::Gramine,
+            Kind::Snp | Kind::Tdx if self.whole_machine => Backend::InCvm,
+            Kind::Snp | Kind::Tdx => Backend::Cvm,
+        }
+    }
+}
+
+impl Verifier {
+    /// Checks what `host` sent: a quote or report, and the certificate table beside it.
+    pub(crate) fn verify(
+        &self,
+        host: &str,
+        hardware: Hardware,
+        (evidence, certificates): (&[u8], &[u8]),
+        report_data: [u8; 64],
+    ) -> Result<Vouched, String> {
+        let kind = match hardware {
+            Hardware::Sgx => Kind::Sgx,
+            Hardware::Snp => Kind::Snp,
+            Hardware::Tdx => Kind::Tdx,
+        };
+        self.trust.check()?;
+        let builds = self.trust.trust.iter().filter(|build| build.kind == kind);
+        let untrusted =
+            format!("no {kind} build is trusted; add an [[attestation.trust]] to corekeep.toml");
+        if builds.clone().next().is_none() {
+            return Err(untrusted);
+        }
+        let (collateral, warning) = self.collateral(host, kind, evidence, certificates)?;
+        let mut refusals = Vec::new();
+        for build in builds {
+            let policy = build.policy(self.roots, report_data);
+            match corekeep_attest::verify(kind, evidence, &collateral, &policy, self.at) {
+                // `Build::check` has closed every gap but those that the owner opened by name.
+                Ok(accepted) => {
+                    return Ok(Vouched {
+                        backend: build.backend(accepted.claims()),
+                        claims: accepted.claims().clone(),
+                        warning,
+                    });
+                }
+                Err(refusal) => refusals.push(refusal),
+            }
+        }
+        // A build that is refused for more than being another build is the one that was meant.
+        let telling = (refusals.iter()).min_by_key(|refusal| refusal.check == Check::Measurement);
+        Err(match telling {
+            Some(refusal) if refusal.check == Check::Collateral => format!(
+                "{refusal}; put it in {}, or set attestation.fetch",
+                self.folder(host).display()
+            ),
+            other => other.map_or(untrusted, ToString::to_string),
+        })
+    }
+
+    fn folder(&self, host: &str) -> PathBuf {
+        let all = self.trust.collateral.as_deref();
+        self.dir
+            .join(all.unwrap_or(Path::new("collateral")))
+            .join(host)
+    }
+
+    /// Also gives a warning if the vendor's service failed and older collateral had to do.
+    fn collateral(
+        &self,
+        host: &str,
+        kind: Kind,
+        evidence: &[u8],
+        certificates: &[u8],
+    ) -> Result<(Collateral, Option<String>), String> {
+        let folder = self.folder(host);
+        let mut held = Collateral::read_if_any(kind, &folder).map_err(|error| error.to_string())?;
+        held.supplement(certificates);
+        let Some(service) = self.trust.service(kind, &self.dir)? else {
+            return Ok((held, None));
+        };
+        let obtained =
+            fetch::wait_for(service.complete(held, kind, evidence, &folder, self.roots, self.at))
+                .map_err(|error| error.to_string())?
+                .map_err(|error| error.to_string())?;
+        let warning = match obtained.origin {
+            Origin::Stale(error) => Some(format!("{error}; used the collateral already held")),
+            Origin::Fetched | Origin::Cached => None,
+        };
+        Ok((obtained.collateral, warning))
+    }
+}
