@@ -123,7 +123,10 @@ fn a_missing_damaged_or_foreign_owners_key_opens_nothing() {
     };
 
     fs::remove_file(&key).unwrap();
-    refuses("owner.key");
+    deployment
+        .serve_locked(&[])
+        .wait_not_ready("neither owner.key nor host.key");
+    deployment.run(&["subscriber", "list"]).fails("owner.key");
     fs::copy(other.dir.join("owner.key"), &key).unwrap();
     refuses("owner");
     fs::write(&key, "rubbish").unwrap();

@@ -1,6 +1,7 @@
 //! SEV-SNP reports.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
 
 use aws_lc_rs::signature::ECDSA_P384_SHA384_FIXED_SIGNING;
 
@@ -9,6 +10,9 @@ use crate::{Sample, put};
 
 /// The root's key and the signing key.
 static KEYS: LazyLock<[Key; 2]> = LazyLock::new(|| [Key::rsa(), Key::rsa()]);
+
+/// Each product's root certificate. Signing it again would change its fingerprint.
+static ROOTS: Mutex<BTreeMap<&str, Vec<u8>>> = Mutex::new(BTreeMap::new());
 
 /// A guest and its platform. The default is sound.
 #[derive(Clone)]
@@ -93,7 +97,9 @@ impl Snp {
         put(&mut report, 0x2a0, &signature[48..]);
         put(&mut report, 0x2e8, &signature[..48]);
 
-        let root_der = root.certify(&root, 1, role(true));
+        let root_der = (ROOTS.lock().unwrap().entry(self.product))
+            .or_insert_with(|| root.certify(&root, 1, role(true)))
+            .clone();
         let leaf = Party(if self.vlek { "SEV-VLEK" } else { "SEV-VCEK" }, &key);
         let files = [
             (

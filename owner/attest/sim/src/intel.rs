@@ -19,6 +19,8 @@ static AUTHORITY: LazyLock<(Key, Vec<u8>)> = LazyLock::new(|| {
     (key, der)
 });
 
+static LASTING_ISSUER: LazyLock<Key> = LazyLock::new(Key::p256);
+
 /// An enclave or trust domain, and its platform. [`Dcap::sgx`] and [`Dcap::tdx`] are sound.
 #[derive(Clone)]
 pub struct Dcap {
@@ -36,6 +38,8 @@ pub struct Dcap {
     pub revoked: Vec<u16>,
     /// Whether the PCK's issuer is marked as an authority.
     pub issuer_is_authority: bool,
+    /// Whether that issuer is the same in each sample, so that one's collateral serves another's quote.
+    pub issuer_lasts: bool,
     /// The name of the statements' signer.
     pub tcb_signer: &'static str,
     /// The TCB info, before it is signed.
@@ -110,6 +114,7 @@ impl Dcap {
             pce_svn: 5,
             revoked: Vec::new(),
             issuer_is_authority: true,
+            issuer_lasts: false,
             tcb_signer: "Intel SGX TCB Signing",
             tcb_info: json!({
                 "id": tcb_id, "version": 3, "issueDate": issued, "nextUpdate": next, "tcbEvaluationDataNumber": 17,
@@ -129,10 +134,11 @@ impl Dcap {
     pub fn sample(&self) -> Sample {
         let (root_key, root_der) = &*AUTHORITY;
         let [pck_key, signer_key] = [(); 2].map(|()| Key::ecdsa(&ECDSA_P256_SHA256_FIXED_SIGNING));
-        let issuer_key = Key::p256();
+        let own_key = (!self.issuer_lasts).then(Key::p256);
+        let issuer_key = own_key.as_ref().unwrap_or(&LASTING_ISSUER);
         let (root, issuer) = (
             Party(ROOT, root_key),
-            Party("Intel SGX PCK Platform CA", &issuer_key),
+            Party("Intel SGX PCK Platform CA", issuer_key),
         );
         let issuer_der = root.certify(&issuer, Self::ISSUER_SERIAL, role(self.issuer_is_authority));
         let pck = Party("Intel SGX PCK Certificate", &pck_key);

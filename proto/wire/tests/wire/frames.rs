@@ -12,11 +12,11 @@ proptest! {
     #[test]
     fn a_header_is_accepted_just_when_its_length_and_kind_are_legal(
         len in prop_oneof![any::<u32>(), 0..1_u32 << 20, 524_287..524_290_u32],
-        kind in prop_oneof![0..8_u8, 0x7f..0x83_u8],
+        kind in prop_oneof![0..10_u8, 0x7f..0x83_u8],
         id: u32,
     ) {
         let bytes = [&len.to_be_bytes()[..], &[kind], &id.to_be_bytes()].concat().try_into().unwrap();
-        let legal = len as usize <= MAX_PAYLOAD_LEN && matches!(kind, 1..=5 | 0x80 | 0x81);
+        let legal = len as usize <= MAX_PAYLOAD_LEN && matches!(kind, 1..=7 | 0x80 | 0x81);
         let read = Header::parse(bytes).map(|header| (header.to_bytes(), header.id, header.payload_len()));
         prop_assert_eq!(read.ok(), legal.then_some((bytes, id, len as usize)));
     }
