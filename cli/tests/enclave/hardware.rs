@@ -64,6 +64,7 @@ impl Chip {
         dcap.body[data..data + 64].copy_from_slice(report_data);
         dcap.revoked
             .extend(self.revoked.then_some(Dcap::PCK_SERIAL));
+        dcap.issuer_lasts = true;
         dcap.sample()
     }
 }
