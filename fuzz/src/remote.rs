@@ -53,7 +53,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         framed(&Response::Ok(Reply::Offer(offer))),
         kept.seal(&fixture::secret(), &mut fixture::rng()).unwrap(),
         [&vcek[..], &[48, 0, 0, 0, 4, 0, 0, 0], &[0; 28]].concat(),
-        b"format = 1\n[hosts.a]\nlink_key = '00'\nvoucher_key = '00'\nroles = ['udm']".into(),
+        b"format = 1\n[hosts.a]\nlink_key = '00'\nvoucher_key = '00'\nroles = ['udm']\nrevoked = false".into(),
         b"fetch_from = 'http://a'\n[[trust]]\nkind = 'snp'\nmeasurement = '00'\nmin_tcb = { snp = 1 }".into(),
     ]
 }

@@ -46,8 +46,7 @@ pub struct Enrolled {
     /// Whether its enclaves may restart from a sealed grant.
     #[serde(default)]
     pub allow_sealing: bool,
-    /// Whether it gets nothing any more.
-    #[serde(default)]
+    /// Whether it gets nothing any more. It has no default, so that a lost line revives nobody.
     pub revoked: bool,
 }
 

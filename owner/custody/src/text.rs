@@ -14,7 +14,10 @@ const MAX_LEN: u64 = 8 << 20;
 
 /// Parses a file whose `format` must be `known`. An error names the line or the key.
 pub fn parse_toml<T: DeserializeOwned>(bytes: &[u8], known: u32) -> Result<T, String> {
-    let text = Zeroizing::new(decode(bytes)?);
+    let mut text = Zeroizing::new(decode(bytes)?);
+    if !text.contains('\n') {
+        text = Zeroizing::new(text.replace('\r', "\n"));
+    }
     // The parser's own rendering quotes the whole line, which may hold a password.
     let explain = |error: toml::de::Error| {
         let before = error
