@@ -18,6 +18,9 @@ from testbed.sim import HomeKey, Sim, write_csv
 SUBSCRIBERS = 2000
 CONCURRENCY = 64
 WARM_UP = 200
+# Open5GS's functions open a connection for each request until one is up, and listen with a backlog
+# of five. A burst at a cold core thus stalls for seconds, so these go first, one at a time.
+OPENING = 10
 # Enough that each load runs for seconds, since /proc counts time in hundredths.
 LOAD_WITH_OPEN5GS = 2000
 LOAD_ALONE = 40_000
@@ -78,7 +81,7 @@ class Bench:
         self._core = Open5gs(directory, mongo, self._home_key)
         self._core.log_level = "error"
         # Its AUSF and UDM keep a context for every SUCI, and each authentication brings a new one.
-        self._core.max_ues = 2 * (WARM_UP + LOAD_WITH_OPEN5GS)
+        self._core.max_ues = 2 * (OPENING + WARM_UP + LOAD_WITH_OPEN5GS)
         self._core.provision(sims)
 
         self._alone = Corekeep(directory)
@@ -127,6 +130,7 @@ class Bench:
         def cpu_seconds() -> list[float]:
             return [sum(daemon.cpu_seconds() for daemon in group) for group in groups]
 
+        self._authenticate(ausf, OPENING, concurrency=1)
         self._authenticate(ausf, WARM_UP)
         before = cpu_seconds()
         rate, p50, p99 = self._authenticate(ausf, count)
