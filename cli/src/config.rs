@@ -30,6 +30,8 @@ pub struct Config {
     #[serde(default)]
     pub(crate) gramine: crate::backends::gramine::Settings,
     #[serde(default)]
+    pub(crate) cvm: crate::backends::cvm::Settings,
+    #[serde(default)]
     pub(crate) attestation: Trust,
     #[serde(default)]
     pub(crate) admin: Admin,
@@ -81,6 +83,7 @@ pub(crate) enum Permission {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EnclaveSettings {
     pub(crate) backend: Choice,
+    pub(crate) attest_machine: Option<crate::backends::machine::Source>,
     workers: Option<u8>,
     pub(crate) require_all_safeguards: bool,
 }

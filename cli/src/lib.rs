@@ -102,6 +102,11 @@ enum Command {
     /// Prepare the enclave for Intel SGX
     #[command(subcommand)]
     Gramine(commands::gramine::Command),
+    /// Prepare the guest for AMD SEV-SNP or Intel TDX
+    #[command(subcommand)]
+    Cvm(commands::cvm::Command),
+    /// Show which back ends this machine can run, or try one end to end
+    Doctor(commands::doctor::Args),
     /// Play a phone and its AMF against any AUSF
     Ue(commands::ue::Args),
     /// Measure this machine
@@ -150,6 +155,8 @@ impl Cli {
             Command::Passphrase(args) => args.run(&deployment()?),
             Command::Attest(command) => command.run(),
             Command::Gramine(command) => command.run(paths),
+            Command::Cvm(command) => command.run(paths),
+            Command::Doctor(args) => args.run(paths),
             Command::Ue(args) => args.run(),
             Command::Bench(command) => command.run(),
             Command::Internal(command) => command.run(paths),

@@ -1,5 +1,6 @@
 //! A module for each parser of outside bytes. `run` takes one input, and `seeds` gives good ones.
 
+pub mod agent;
 pub mod api;
 pub mod backup;
 pub mod cards;
@@ -10,6 +11,7 @@ pub mod evidence;
 pub mod frames;
 pub mod home_key;
 pub mod identity;
+pub mod image;
 pub mod owner_key;
 pub mod policy;
 pub mod remote;

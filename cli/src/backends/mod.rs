@@ -1,7 +1,10 @@
 //! Where the enclave runs. Each back end is a hidden command that has the enclave's channel on its
 //! standard input and output, and an empty environment.
 
+pub mod cvm;
 pub mod gramine;
+pub mod machine;
+mod tool;
 
 use std::ffi::OsString;
 
@@ -21,6 +24,15 @@ pub enum Choice {
     Gramine,
     /// The same program under Gramine without SGX, which protects no key
     GramineDirect,
+    /// A guest on AMD SEV-SNP or Intel TDX, under QEMU
+    Cvm,
+}
+
+/// One thing that a back end needs.
+pub struct Piece {
+    pub name: &'static str,
+    /// What is there, or else what is wrong and what to do.
+    pub found: Result<String>,
 }
 
 impl Choice {
@@ -29,6 +41,7 @@ impl Choice {
     pub fn arguments(self, deployment: &Deployment) -> Result<Vec<OsString>> {
         let workers = deployment.config.enclave.workers().to_string();
         match self {
+            Self::Cvm => cvm::arguments(deployment),
             Self::Gramine => gramine::Loader::Sgx.arguments(deployment),
             Self::GramineDirect => gramine::Loader::Direct.arguments(deployment),
             Self::Process => {

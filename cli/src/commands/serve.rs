@@ -15,6 +15,7 @@ use corekeep_wire::peer::Roles;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::backends::Choice;
+use crate::backends::machine::Place;
 use crate::deployment::Deployment;
 use crate::internal::HostSettings;
 use crate::remote::Address;
@@ -119,6 +120,11 @@ impl Args {
             host.remote_owner || keyd.is_none(),
             "--keyd is for a host without owner.key, and there is one here"
         );
+        host.machine = Place::of(&deployment, backend)?;
+        ensure!(
+            host.remote_owner || host.machine.is_none(),
+            "enclave.attest_machine is for a host without owner.key, and there is one here"
+        );
         if isolated {
             set_parent_process_death_signal(Some(Signal::TERM))?;
         } else if host.remote_owner {
@@ -185,6 +191,7 @@ impl Args {
             workers: config.enclave.workers(),
             require_all_safeguards: config.enclave.require_all_safeguards,
             remote_owner: deployment.paths.has_remote_owner(),
+            machine: None,
             store: config.store.clone(),
             deployment: config.id.clone(),
             networks: terms.home.iter().map(ToString::to_string).collect(),

@@ -19,6 +19,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
 
 use super::orders::Host;
+use crate::backends::machine::{Machine, Place};
 use crate::config::half_of_the_cores;
 use crate::deployment::Paths;
 use crate::logging::Log;
@@ -42,6 +43,7 @@ pub struct HostSettings {
     pub workers: u8,
     pub require_all_safeguards: bool,
     pub remote_owner: bool,
+    pub machine: Option<Place>,
     pub store: String,
     pub deployment: String,
     pub networks: Vec<String>,
@@ -173,7 +175,9 @@ pub fn run(paths: &Paths) -> Result<()> {
     } else {
         paths.owner_key()
     };
-    let unconfined = sandbox::enter(store.directory(), &secret).err();
+    let machine = settings.machine.as_ref().map(Machine::open).transpose()?;
+    let reports = machine.as_ref().and_then(Machine::folder);
+    let unconfined = sandbox::enter_attesting(store.directory(), reports, &secret).err();
     if let Some(missing) = unconfined
         .as_ref()
         .filter(|_| settings.require_all_safeguards)
@@ -193,6 +197,7 @@ pub fn run(paths: &Paths) -> Result<()> {
             control,
             addresses,
             unconfined,
+            machine: machine.map(Arc::new),
         };
         Arc::new(host).obey(store, grant_requests, calls).await
     });

@@ -18,7 +18,7 @@ use crate::deployment::{Deployment, Paths};
 pub use host::HostSettings;
 
 /// How long the enclave has for each of its answers. Before the first, a guest has to boot.
-const ENCLAVE_WAIT: Duration = Duration::from_secs(120);
+pub const ENCLAVE_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,6 +29,8 @@ pub enum Command {
     },
     /// The same under Gramine
     Gramine(crate::backends::gramine::Launch),
+    /// The same in a guest
+    Cvm(crate::backends::cvm::Launch),
     /// Unlock the enclave on standard input
     Unlock {
         #[arg(long)]
@@ -61,6 +63,7 @@ impl Command {
         match self {
             Self::Enclave { workers } => corekeep_runtime::process::run::<Auth>(workers),
             Self::Gramine(launch) => launch.run(),
+            Self::Cvm(launch) => launch.run(),
             Self::Unlock {
                 roles,
                 all_safeguards,

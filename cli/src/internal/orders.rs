@@ -18,6 +18,7 @@ use tokio::task::JoinSet;
 use tracing::{info, warn};
 
 use super::HostSettings;
+use crate::backends::machine::Machine;
 use crate::remote::relay::Relay;
 
 const NO_CREDENTIAL: &str = "there is neither owner.key nor host.key here; have the owner make a host.key with \"corekeep host enrol\", and start again";
@@ -28,6 +29,7 @@ pub struct Host {
     pub control: Control,
     pub addresses: Addresses,
     pub unconfined: Option<Missing>,
+    pub machine: Option<Arc<Machine>>,
 }
 
 impl Host {
@@ -48,7 +50,8 @@ impl Host {
         let unlocked = Box::new(move |link, protection, policy: &[u8]| {
             host.serve_from(link, protection, policy)
         });
-        let relay = Relay::new(self.server.clone(), store, unlocked, reporter);
+        let (server, machine) = (self.server.clone(), self.machine.clone());
+        let relay = Relay::new(server, store, machine, unlocked, reporter);
         let patient = loop {
             tokio::select! {
                 _ = terminate.recv() => break true,

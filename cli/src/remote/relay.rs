@@ -23,6 +23,7 @@ use tracing::{info, warn};
 use super::sealed::SealedGrant;
 use super::tls::{Channel, Identity};
 use super::{Address, Seats};
+use crate::backends::machine::Machine;
 
 /// The most connections from owners at one time.
 const MAX_CALLERS: usize = 32;
@@ -43,6 +44,8 @@ pub type Unlocked = Box<dyn Fn(Arc<Link>, Protection, &[u8]) + Send + Sync>;
 pub struct Relay {
     server: Arc<Server>,
     store: Location,
+    /// The confidential VM that all of this runs in, if it is to vouch for the enclave.
+    machine: Option<Arc<Machine>>,
     unlocked: Unlocked,
     reports: mpsc::UnboundedSender<Report>,
     runtime: Handle,
@@ -67,12 +70,14 @@ impl Relay {
     pub fn new(
         server: Arc<Server>,
         store: Location,
+        machine: Option<Arc<Machine>>,
         unlocked: Unlocked,
         reports: mpsc::UnboundedSender<Report>,
     ) -> Arc<Self> {
         Arc::new(Self {
             server,
             store,
+            machine,
             unlocked,
             reports,
             runtime: Handle::current(),
@@ -214,9 +219,14 @@ impl Relay {
     async fn offer(&self, run: Option<&Run>, hello: Hello) -> Result<Offer, String> {
         let run = run.ok_or("the enclave is restarting")?;
         let evidence = run.link.submit(Kind::Hello, codec::encode(&hello)).await;
+        let mut evidence: Vec<u8> = evidence.map_err(|error| error.to_string())?.into();
+        if let Some(machine) = self.machine.clone() {
+            let vouching = tokio::task::spawn_blocking(move || machine.vouch(&evidence));
+            evidence = vouching.await.map_err(|error| error.to_string())??;
+        }
         Ok(Offer {
             voucher: run.voucher.clone(),
-            evidence: evidence.map_err(|error| error.to_string())?.into(),
+            evidence,
             policy: self.server.stored_policy().await,
         })
     }

@@ -19,6 +19,7 @@ mod home_keys;
 mod hostile_store;
 mod keyd;
 mod limits;
+mod machine;
 mod monitoring;
 mod nrf;
 mod recovery;

@@ -33,8 +33,21 @@ const READABLE: [&str; 11] = [
 /// Leaves this process `store` and the network. It must still have one thread, and must already
 /// have bound its ports. `secret` is the file that it must not be able to open afterwards.
 pub fn enter(store: Option<&Path>, secret: &Path) -> Result<(), Missing> {
+    enter_attesting(store, None, secret)
+}
+
+/// The same, and the files that are in `reports`, a folder of configfs-tsm.
+pub fn enter_attesting(
+    store: Option<&Path>,
+    reports: Option<&Path>,
+    secret: &Path,
+) -> Result<(), Missing> {
     // Every step is tried, whether or not an earlier one failed.
-    let steps = [restrict_files(store), drop_capabilities(), deny_escapes()];
+    let steps = [
+        restrict_files(store, reports),
+        drop_capabilities(),
+        deny_escapes(),
+    ];
     let outcome =
         steps
             .into_iter()
@@ -50,7 +63,7 @@ pub fn enter(store: Option<&Path>, secret: &Path) -> Result<(), Missing> {
 }
 
 /// Landlock also keeps the process from tracing or reading any process outside its sandbox.
-fn restrict_files(store: Option<&Path>) -> Result<(), String> {
+fn restrict_files(store: Option<&Path>, reports: Option<&Path>) -> Result<(), String> {
     use AccessFs::{MakeReg, ReadDir, ReadFile, RemoveFile, Truncate, WriteFile};
     let own = ReadFile | ReadDir | WriteFile | MakeReg | RemoveFile | Truncate;
     let status = Ruleset::default()
@@ -59,6 +72,7 @@ fn restrict_files(store: Option<&Path>) -> Result<(), String> {
         .and_then(Ruleset::create)
         .and_then(|rules| rules.add_rules(path_beneath_rules(READABLE, ReadFile)))
         .and_then(|rules| rules.add_rules(path_beneath_rules(store, own)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules(reports, ReadFile | WriteFile)))
         .and_then(|rules| rules.restrict_self())
         .map_err(|error| format!("Landlock: {error}"))?;
     match status.ruleset {

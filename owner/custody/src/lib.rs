@@ -28,7 +28,7 @@ pub use keyfile::KeyFile;
 pub use owner::Owner;
 pub use policy::{PolicyFile, SignedPolicy};
 pub use remote::{Decision, Judge};
-pub use trust::{Trust, Verifier};
+pub use trust::{Inspection, Trust, Verifier};
 pub use unlock::{Accepted, Demands};
 pub use vault::VaultKeys;
 

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use corekeep_attest::fetch::{self, Origin, Service};
-use corekeep_attest::{Check, Claims, Collateral, Hex, Kind, Policy, Roots, TcbStatus};
+use corekeep_attest::{Check, Claims, Collateral, Hex, Kind, Policy, Refusal, Roots, TcbStatus};
 use corekeep_wire::protection::Backend;
-use corekeep_wire::unlock::Hardware;
+use corekeep_wire::unlock::{Evidence, Hardware, Proof};
 use serde::{Deserialize, Serialize};
+
+use crate::unlock::LOCAL;
 
 /// The most builds. Each may cost a verification.
 const MAX_BUILDS: usize = 64;
@@ -69,6 +71,16 @@ pub(crate) struct Vouched {
     pub(crate) backend: Backend,
     pub(crate) claims: Claims,
     pub(crate) warning: Option<String>,
+}
+
+/// What this machine's evidence says. It is for showing, and no key may follow from it.
+pub struct Inspection {
+    /// What the vendor vouches for, whatever the owner would make of it.
+    pub claims: Claims,
+    /// Whether a trusted build matches, if any is of this kind.
+    pub verdict: Option<Result<(), String>>,
+    /// Why older collateral had to do.
+    pub warning: Option<String>,
 }
 
 impl Trust {
@@ -161,11 +173,7 @@ impl Verifier {
         (evidence, certificates): (&[u8], &[u8]),
         report_data: [u8; 64],
     ) -> Result<Vouched, String> {
-        let kind = match hardware {
-            Hardware::Sgx => Kind::Sgx,
-            Hardware::Snp => Kind::Snp,
-            Hardware::Tdx => Kind::Tdx,
-        };
+        let kind = kind_of(hardware);
         self.trust.check()?;
         let builds = self.trust.trust.iter().filter(|build| build.kind == kind);
         let untrusted =
@@ -191,13 +199,52 @@ impl Verifier {
         }
         // A build that is refused for more than being another build is the one that was meant.
         let telling = (refusals.iter()).min_by_key(|refusal| refusal.check == Check::Measurement);
-        Err(match telling {
-            Some(refusal) if refusal.check == Check::Collateral => format!(
+        Err(telling.map_or(untrusted, |refusal| self.explain(refusal, host)))
+    }
+
+    /// Checks that evidence from this machine is genuine. Without hardware there is nothing to check.
+    pub fn inspect(&self, offered: &Evidence) -> Result<Option<Inspection>, String> {
+        let Proof::Hardware {
+            kind: hardware,
+            evidence,
+            certificates,
+        } = &offered.proof
+        else {
+            return Ok(None);
+        };
+        let (kind, report_data) = (kind_of(*hardware), offered.report_data());
+        let (collateral, warning) = self.collateral(LOCAL, kind, evidence, certificates)?;
+        let at_level = |vmpl| {
+            let lenient = Policy {
+                roots: self.roots,
+                report_data: Some(report_data),
+                allow_tcb: TcbStatus::ALLOWABLE.into(),
+                allow_debug: true,
+                vmpl,
+                ..Policy::default()
+            };
+            corekeep_attest::verify(kind, evidence, &collateral, &lenient, self.at)
+        };
+        let accepted = at_level(0)
+            .or_else(|refusal| (1..=3).find_map(|vmpl| at_level(vmpl).ok()).ok_or(refusal))
+            .map_err(|refusal| self.explain(&refusal, LOCAL))?;
+        let is_expected = self.trust.trust.iter().any(|build| build.kind == kind);
+        let verdict = || self.verify(LOCAL, *hardware, (evidence, certificates), report_data);
+        Ok(Some(Inspection {
+            claims: accepted.claims().clone(),
+            verdict: is_expected.then(|| verdict().map(drop)),
+            warning,
+        }))
+    }
+
+    fn explain(&self, refusal: &Refusal, host: &str) -> String {
+        match refusal.check {
+            Check::Collateral => format!(
                 "{refusal}; put it in {}, or set attestation.fetch",
                 self.folder(host).display()
             ),
-            other => other.map_or(untrusted, ToString::to_string),
-        })
+            _ => refusal.to_string(),
+        }
     }
 
     fn folder(&self, host: &str) -> PathBuf {
@@ -230,5 +277,13 @@ impl Verifier {
             Origin::Fetched | Origin::Cached => None,
         };
         Ok((obtained.collateral, warning))
+    }
+}
+
+fn kind_of(hardware: Hardware) -> Kind {
+    match hardware {
+        Hardware::Sgx => Kind::Sgx,
+        Hardware::Snp => Kind::Snp,
+        Hardware::Tdx => Kind::Tdx,
     }
 }

@@ -12,7 +12,7 @@ use corekeep_wire::{auth, codec};
 use crate::{CustodyError, Owner, Result, SignedPolicy, Verifier};
 
 /// The name of the owner's own machine, for its collateral folder.
-const LOCAL: &str = "local";
+pub(crate) const LOCAL: &str = "local";
 
 /// What the owner asks of an enclave.
 #[derive(Debug, Clone, Copy)]

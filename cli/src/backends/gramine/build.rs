@@ -13,8 +13,8 @@ use corekeep_wire::frame::{HEADER_LEN, Header, Kind};
 use corekeep_wire::unlock::{Evidence, Hello, PROTOCOL};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
-use super::installation::finish;
 use super::{Bundle, Installation, Launch, Loader, PROGRAM, bundle};
+use crate::backends::tool::finish;
 use crate::output;
 
 /// Gramine's own default.

@@ -7,24 +7,17 @@ use std::process::Command;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::installation::finish;
 use super::{Bundle, Installation, Loader};
+use crate::backends::Piece;
+use crate::backends::tool::finish;
 use crate::deployment::Deployment;
 
 const DEVICE: &str = "/dev/sgx_enclave";
 /// Gramine gets its quotes from Intel's AESM through this socket.
 const AESM_SOCKET: &str = "/var/run/aesmd/aesm.socket";
 
-/// One thing that a back end needs.
-pub struct Piece {
-    pub name: &'static str,
-    /// What is there, or else what is wrong and what to do.
-    pub found: Result<String>,
-}
-
 impl Loader {
     /// Everything that this loader needs. The enclave is left out if there is no deployment.
-    #[allow(dead_code)]
     pub fn survey(self, deployment: Option<&Deployment>) -> Vec<Piece> {
         let installation = match deployment {
             Some(Deployment { config, paths }) => config.gramine.installation(&paths.dir),

@@ -52,13 +52,13 @@ impl Bed {
 
     /// Whether the enclave's size can be chosen.
     pub fn has_size(&self) -> bool {
-        self.choice() != Choice::Process
+        matches!(self.choice(), Choice::Gramine | Choice::GramineDirect)
     }
 
     /// Gives the enclave this size at its next start.
     pub fn resize(&self, crowd: &mut Crowd, size_mib: u32) -> Result<()> {
         let signing = match self.choice() {
-            Choice::Process => return Ok(()),
+            Choice::Process | Choice::Cvm => return Ok(()),
             Choice::Gramine => Signing::Throwaway,
             Choice::GramineDirect => Signing::Unsigned,
         };

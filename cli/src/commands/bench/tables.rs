@@ -235,6 +235,7 @@ impl std::fmt::Display for Tables {
         }
         f.write_str(match self.backend {
             Choice::Process => "\nA process enclave has one size.",
+            Choice::Cvm => "\nA guest has one size and one worker, whatever THREADS says.",
             Choice::GramineDirect => "\ngramine-direct ignores the size, and pays for no SGX exit.",
             _ => "",
         })

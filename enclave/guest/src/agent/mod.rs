@@ -3,7 +3,7 @@
 mod snp;
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -12,7 +12,7 @@ use corekeep_wire::unlock::{Hardware, Proof};
 use serde::Deserialize;
 
 /// Where the agent's REST server listens in a pod.
-pub const ADDRESS: &str = "127.0.0.1:8006";
+pub const ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8006);
 /// The most bytes in a reply. TDX's carries the whole event log.
 pub const MAX_REPLY_LEN: usize = 1 << 20;
 /// The longest wait for a whole reply. The kernel waits 30 s for a TDX quote.

@@ -1,0 +1,1 @@
+"""What the tests build images from, and compare them with."""
