@@ -28,6 +28,7 @@ mod remote_owner;
 mod resynchronisation;
 mod roles;
 mod setup;
+mod sgx;
 mod stock_udm;
 mod subscribers;
 mod trials;

@@ -9,6 +9,7 @@ mod mock;
 mod phone;
 mod remote;
 mod server;
+pub mod sgx;
 
 use std::time::{Duration, Instant};
 
