@@ -11,7 +11,7 @@ use crate::Engine;
 pub enum Backend {
     /// 64-bit integer arithmetic, on any CPU.
     Portable,
-    /// Four lanes of floating-point arithmetic, on x86-64 with AVX2 and FMA.
+    /// Four lanes of floating-point arithmetic, on x86-64 with AVX2, FMA and BMI2.
     Avx2,
     /// Eight lanes of 52-bit integer arithmetic, on x86-64 with AVX-512 IFMA.
     Ifma,
@@ -63,7 +63,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// Proof that this CPU has AVX2 and FMA. The kernels cannot be called without one.
+/// Proof that this CPU has AVX2, FMA and BMI2. The kernels cannot be called without one.
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2Fma(());
@@ -71,19 +71,25 @@ pub(crate) struct Avx2Fma(());
 #[cfg(target_arch = "x86_64")]
 impl Avx2Fma {
     pub(crate) fn detect() -> Option<&'static Self> {
-        let present = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        let present = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi2");
         present.then_some(&Self(()))
     }
 }
 
-/// Proof that this CPU has AVX-512 with IFMA.
+/// Proof that this CPU has AVX-512 with IFMA, and what [`Avx2Fma`] stands for.
 #[cfg(target_arch = "x86_64")]
-pub(crate) struct Avx512Ifma(());
+pub(crate) struct Avx512Ifma(Avx2Fma);
 
 #[cfg(target_arch = "x86_64")]
 impl Avx512Ifma {
     fn detect() -> Option<&'static Self> {
         let present = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512ifma");
-        present.then_some(&Self(()))
+        Avx2Fma::detect().and(present.then_some(&Self(Avx2Fma(()))))
+    }
+
+    pub(crate) fn avx2(&self) -> Avx2Fma {
+        self.0
     }
 }

@@ -59,11 +59,11 @@ impl Kernels for crate::backend::Avx2Fma {
     }
 
     fn p256_roots(&self, elements: &mut [p256::Fe]) {
-        p256::portable::roots(elements);
+        p256::avx2::roots(*self, elements);
     }
 
     fn p256_ladders(&self, scalar: &p256::Scalar, points: &mut [p256::Fraction]) {
-        p256::portable::ladders(scalar, points);
+        p256::avx2::ladders(*self, scalar, points);
     }
 }
 

@@ -5,6 +5,8 @@
 //! it used there and in the vector registers. No branch or address depends on the secret key, which
 //! a test checks under valgrind. `docs/kernels.md` has the design.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod backend;
 mod fraction;
 mod ifma;

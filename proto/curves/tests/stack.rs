@@ -9,7 +9,7 @@ use std::hint::black_box;
 use std::os::unix::fs::FileExt;
 
 use corekeep_curves::x25519::{BATCH, SecretKey};
-use corekeep_curves::{Backend, p256};
+use corekeep_curves::{Backend, Engine, p256};
 
 /// What an enclave sets aside for one call.
 const BUDGET: usize = 24 * 1024;
@@ -45,17 +45,22 @@ fn p256_fits_its_budget_and_leaves_no_trace_of_the_key() {
     }
 }
 
+/// An enclave runs it on its own stack, the first time that it asks for the best back end.
+#[test]
+fn the_self_test_fits_a_budget_a_little_larger() {
+    let engine = Engine::from(Backend::best());
+    let bottom = far_down(&|| assert!(engine.passes_self_test()));
+    let used = used(&read_back(bottom));
+    assert!((1024..BUDGET + 2048).contains(&used), "{used} bytes");
+}
+
 /// `call` uses the key of the turn that it is given.
 fn check(name: &str, call: &dyn Fn(usize)) {
-    let mut stacks = vec![vec![0; PAINTED]; FILLS.len()];
     // The first turn pays for anything that is set up lazily, such as a back end's self-test.
-    for (turn, stack) in stacks.iter_mut().enumerate() {
-        let bottom = far_down(&|| call(turn));
-        let memory = File::open("/proc/self/mem").unwrap();
-        memory.read_exact_at(stack, bottom as u64).unwrap();
-    }
+    let stack = |turn| read_back(far_down(&|| call(turn)));
+    let stacks: Vec<_> = (0..FILLS.len()).map(stack).collect();
 
-    let used = PAINTED - stacks[1].iter().take_while(|&&byte| byte == PAINT).count();
+    let used = used(&stacks[1]);
     println!("{name}: {used} bytes of stack");
     assert!((1024..BUDGET).contains(&used), "{name}: {used} bytes");
 
@@ -67,6 +72,16 @@ fn check(name: &str, call: &dyn Fn(usize)) {
         0,
         "{name}: words that depend on the key"
     );
+}
+
+fn read_back(bottom: usize) -> Vec<u8> {
+    let (mut stack, memory) = (vec![0; PAINTED], File::open("/proc/self/mem").unwrap());
+    memory.read_exact_at(&mut stack, bottom as u64).unwrap();
+    stack
+}
+
+fn used(stack: &[u8]) -> usize {
+    PAINTED - stack.iter().take_while(|&&byte| byte == PAINT).count()
 }
 
 /// Makes the call on painted stack, deeper than reading it back will reach. Returns the paint's

@@ -3,16 +3,13 @@
 use corekeep_curves::{Backend, SharedSecret, x25519};
 use subtle::ConstantTimeEq;
 
-use super::ecies::{Keys, TAG_LEN};
+use super::ecies::{Keys, MAX_POINT_LEN, TAG_LEN};
 use super::home_key::{Secret, compress};
 use super::{HomeKey, msin};
 use crate::identity::{Concealed, Home, Output, Suci, Supi};
 
 /// How many SUCIs go to a curve kernel at once.
 const LANES: usize = x25519::BATCH;
-
-/// An uncompressed P-256 point, the longest ephemeral key.
-const MAX_POINT_LEN: usize = 65;
 
 /// Why a SUCI gave no SUPI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -181,8 +178,14 @@ impl Job<'_> {
     }
 }
 
-/// The parser has checked both the digits and the length.
+/// The parser has checked both the digits and the length, so this can be one vectorised loop.
 fn unhex<'a>(hex: &str, buffer: &'a mut [u8]) -> &'a mut [u8] {
-    let len = base16ct::mixed::decode(hex, buffer).map_or(0, <[u8]>::len);
-    &mut buffer[..len]
+    // Letters of either case have bit 6 set, and end in the nibbles 1 to 6.
+    let nibble = |digit: u8| (digit & 0xf) + 9 * (digit >> 6);
+    let (pairs, _) = hex.as_bytes().as_chunks();
+    let bytes = buffer.get_mut(..pairs.len()).unwrap_or_default();
+    for (byte, &[high, low]) in bytes.iter_mut().zip(pairs) {
+        *byte = nibble(high) << 4 | nibble(low);
+    }
+    bytes
 }

@@ -11,8 +11,8 @@ use corekeep_curves::Backend;
 use rustix::time::{ClockId, clock_gettime};
 
 const DURATION: Duration = Duration::from_secs(2);
-/// A turn has at least so many points, which dwarfs the cost of reading the clock.
-const TURN: usize = 8;
+/// A turn has at least so many points. A shorter one would profit from bursts of the clock.
+const TURN: usize = 32;
 
 pub struct Race<'a> {
     title: &'a str,

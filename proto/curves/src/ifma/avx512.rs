@@ -11,28 +11,32 @@ use crate::backend::Avx512Ifma;
 use crate::kernels::Kernels;
 use crate::{p256, x25519};
 
-/// Defines each method of [`Kernels`] as a generic kernel compiled for [`Zmm`].
+/// Defines each method of [`Kernels`] as a generic kernel compiled for [`Zmm`]. An item that would
+/// be alone in the lanes goes to the AVX2 back end, which is quicker for one.
 macro_rules! kernels {
-    ($($name:ident($($argument:ident: $type:ty),*) = $kernel:expr;)*) => {
+    ($($name:ident($($key:ident: &$type:ty,)? [$item:ty]) = $kernel:expr;)*) => {
         impl Kernels for Avx512Ifma {$(
-            fn $name(&self, $($argument: $type),*) {
-                #[target_feature(enable = "avx512f,avx512ifma")]
-                fn compiled($($argument: $type),*) {
-                    $kernel($($argument),*);
+            fn $name(&self, $($key: &$type,)? items: &mut [$item]) {
+                #[target_feature(enable = "avx512f,avx512ifma,bmi2")]
+                fn compiled($($key: &$type,)? items: &mut [$item]) {
+                    $kernel($($key,)? items);
                 }
+                let shared = items.len() - usize::from(items.len() % LANES == 1);
+                let (shared, lone) = items.split_at_mut(shared);
                 // SAFETY: `self` shows that the CPU has these features.
-                unsafe { compiled($($argument),*) }
+                unsafe { compiled($($key,)? shared) };
+                if !lone.is_empty() {
+                    self.avx2().$name($($key,)? lone);
+                }
             }
         )*}
     };
 }
 
 kernels! {
-    x25519_ladders(swaps: &x25519::Swaps, points: &mut [x25519::Fraction]) =
-        x25519::ifma::ladders::<Zmm>;
-    p256_roots(elements: &mut [p256::Fe]) = p256::ifma::roots::<Zmm>;
-    p256_ladders(scalar: &p256::Scalar, points: &mut [p256::Fraction]) =
-        p256::ifma::ladders::<Zmm>;
+    x25519_ladders(swaps: &x25519::Swaps, [x25519::Fraction]) = x25519::ifma::ladders::<Zmm>;
+    p256_roots([p256::Fe]) = p256::ifma::roots::<Zmm>;
+    p256_ladders(scalar: &p256::Scalar, [p256::Fraction]) = p256::ifma::ladders::<Zmm>;
 }
 
 /// Private, and named nowhere but above, so its methods run only on a CPU that has their

@@ -4,18 +4,18 @@ use core::array::from_fn;
 
 use crate::{Engine, SharedSecret, p256, x25519};
 
-/// Enough to fill two sets of lanes and leave a lone point, which reaches every kernel.
-const POINTS: usize = 17;
+/// Three sets of lanes: square roots are taken two sets at a time, and then one.
+const POINTS: usize = 18;
 
 const SCALAR: [u8; 32] = *b"Corekeep's self-test of a kernel";
 
 /// The first values of x for which P-256 has a point, when repeated in all 32 bytes.
 const ON_P256: [u8; POINTS] = [
-    2, 4, 5, 6, 9, 10, 11, 12, 14, 15, 16, 18, 19, 20, 23, 24, 26,
+    2, 4, 5, 6, 9, 10, 11, 12, 14, 15, 16, 18, 19, 20, 23, 24, 26, 27,
 ];
 
 /// The [`digest`] of the answers of aws-lc-rs, to which a test compares it.
-const EXPECTED: u64 = 0xae09_e338_be12_be4a;
+const EXPECTED: u64 = 0xcbba_979c_cb8e_2a48;
 
 pub fn passes(engine: Engine) -> bool {
     let mut state = 0;
@@ -61,6 +61,6 @@ mod tests {
         let state = fills.fold(state, |state, fill| {
             absorb(state, &ECDH_P256, &compressed(fill))
         });
-        assert_eq!(state, EXPECTED);
+        assert_eq!(state, EXPECTED, "{state:#x}");
     }
 }

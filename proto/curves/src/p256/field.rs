@@ -139,7 +139,7 @@ impl Fe {
     /// Divides a product by 2²⁵⁶. The prime is −1 modulo 2⁶⁴, so adding the prime times the lowest
     /// word clears that word. What is left of `low` never exceeds the prime.
     #[inline(always)]
-    fn reduce(mut low: Words, high: Words) -> Self {
+    pub fn reduce(mut low: Words, high: Words) -> Self {
         for _ in 0..4 {
             let [q, a, b, c] = low;
             let (third, fourth) = product(q, PRIME[3]);

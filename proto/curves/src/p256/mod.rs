@@ -3,6 +3,8 @@
 //! Points are validated first, and only the good ones meet the scalar. A back end runs a ladder for
 //! each and leaves a fraction. The fractions of up to [`BATCH`] points then share one inversion.
 
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx2;
 mod field;
 pub(crate) mod ifma;
 mod ladder;

@@ -1,19 +1,19 @@
 //! Square roots and the ladder on 64-bit integers, a point at a time.
 
-use super::field::{Fe, ROOT_CHAIN, ROOT_TAIL};
+use super::field::{Fe, Link, ROOT_CHAIN, ROOT_TAIL};
 use super::ladder::{self, State};
 use super::{Fraction, Scalar};
 
 pub fn roots(elements: &mut [Fe]) {
     for base in elements {
-        let link = |power: Fe, (count, link): (_, super::field::Link)| {
-            power.shift_in(count, link.choose(power, *base))
-        };
+        let link =
+            |power: Fe, (count, link): (_, Link)| power.shift_in(count, link.choose(power, *base));
         let power = ROOT_CHAIN.into_iter().fold(*base, link);
         *base = power.square_repeatedly(ROOT_TAIL);
     }
 }
 
+#[inline(always)]
 pub fn ladders(scalar: &Scalar, points: &mut [Fraction]) {
     for point in points {
         let mut state = ladder::start(point.x);

@@ -38,9 +38,9 @@ impl Point {
     /// Ignores the top bit and accepts unreduced values (RFC 7748, section 5).
     pub fn parse(bytes: &[u8; 32]) -> Option<Self> {
         let u = Fe::from_bytes(bytes);
-        let reduced = u.to_bytes();
-        let (halves, _) = reduced.as_chunks();
-        let halves = [halves[1], halves[0]].map(u128::from_le_bytes);
+        let [a, b, c, d] = u.to_words();
+        let half = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
+        let halves = [half(d, c), half(b, a)];
         (!LOW_ORDER.contains(&halves)).then_some(Self(u))
     }
 

@@ -4,19 +4,16 @@
 use core::array::from_fn;
 
 use super::super::field::{BITS, Fe};
-use super::layout::{LIMBS, POSITION, power_of_two, rounder};
-
-pub type Limbs = [f64; LIMBS];
+use super::layout::POSITION;
+use crate::avx2::{LIMBS, Limbs, digit, power_of_two};
 
 /// A reduced element, which must be public, in carried limbs.
 pub fn to_limbs(element: Fe) -> Limbs {
-    let mut padded = [0; 40];
-    padded[..32].copy_from_slice(&element.to_bytes());
+    let [a, b, c, d] = element.to_words();
+    let words = [a, a >> 43 | b << 21, b >> 21, c, c >> 42 | d << 22, d >> 21];
     let mut carry = 0;
     let mut digits: [i64; LIMBS] = from_fn(|k| {
-        let position = POSITION[k].unsigned_abs() as usize;
-        let word = i64::from_le_bytes(from_fn(|i| padded[position / 8 + i]));
-        let digit = (word >> (position % 8) & (radix(k) - 1)) + carry;
+        let digit = (words[k].cast_signed() & (radix(k) - 1)) + carry;
         carry = i64::from(digit >= radix(k) / 2);
         digit - carry * radix(k)
     });
@@ -28,9 +25,7 @@ pub fn to_limbs(element: Fe) -> Limbs {
 pub fn from_limbs(limbs: Limbs) -> Fe {
     let mut columns = [0u128; 5];
     for (k, limb) in limbs.into_iter().enumerate() {
-        // Near the rounder, consecutive bit patterns are consecutive multiples of the weight.
-        let offset = rounder(POSITION[k]);
-        let digit = (limb + offset).to_bits().wrapping_sub(offset.to_bits());
+        let digit = digit(limb, POSITION[k]).cast_unsigned();
         // Adding twice the prime makes every digit positive.
         let prime = radix(k).unsigned_abs() - if k == 0 { 19 } else { 1 };
         let position = POSITION[k].unsigned_abs();

@@ -6,8 +6,6 @@
 #[cfg(test)]
 mod codegen;
 mod convert;
-#[allow(unsafe_code)]
-mod kernel;
 mod layout;
 #[cfg(test)]
 mod proof;
@@ -16,18 +14,24 @@ use core::array::from_fn;
 
 use super::Fraction;
 use super::swaps::Swaps;
+use crate::avx2::kernel::steps;
+use crate::avx2::{Frame, LANES, LIMBS, Limbs, power_of_two, slot};
 use crate::backend::Avx2Fma;
-use convert::{Limbs, from_limbs, to_limbs};
-use layout::{A24, Aligned, LANES, LIMBS, POSITION, power_of_two, slot};
+use convert::{from_limbs, to_limbs};
+use layout::{A24, POSITION};
 
-type Frame = Aligned<{ slot::COUNT }>;
+steps! {
+    layout::CONSTANTS;
+    four_ladders = "four_points.s";
+    one_ladder = "one_point.s";
+}
 
 const ZERO: Limbs = [0.0; LIMBS];
 const ONE: Limbs = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
 
 /// Replaces each point, whose denominator is one, with its multiple.
 pub fn ladders(cpu: Avx2Fma, swaps: &Swaps, points: &mut [Fraction]) {
-    let mut frame = Aligned([[0.0; LANES]; slot::COUNT]);
+    let mut frame = Frame::EMPTY;
     for group in points.chunks_mut(LANES) {
         // Two turns of the one-point ladder take longer than four lanes with two of them idle.
         match group {
@@ -50,11 +54,12 @@ fn four_points(cpu: Avx2Fma, swaps: &Swaps, frame: &mut Frame, points: &mut [Fra
         frame.set(slot::TABLE, 0, lane, u);
         for row in 1..LIMBS {
             multiple = multiple.scale(1 << (POSITION[row] - POSITION[row - 1]));
-            let entries = to_limbs(multiple).map(|limb| limb * power_of_two(-POSITION[row]));
+            let (limbs, unweight) = (to_limbs(multiple), power_of_two(-POSITION[row]));
+            let entries = from_fn(|k| limbs[k] * unweight);
             frame.set(slot::TABLE, row, lane, entries);
         }
     }
-    kernel::four_points(cpu, swaps, frame);
+    four_ladders(cpu, swaps.masks(), frame);
     for (lane, point) in points.iter_mut().enumerate() {
         let (sum, difference) = (frame.state(0, lane), frame.state(1, lane));
         point.x = from_limbs(from_fn(|k| sum[k] + difference[k]));
@@ -70,19 +75,7 @@ fn one_point(cpu: Avx2Fma, swaps: &Swaps, frame: &mut Frame, point: &mut Fractio
         frame.set(slot::TABLE, 0, lane, [ONE, ZERO, ONE, u][lane]);
         frame.set(slot::TABLE, 1, lane, [ZERO, a24, ZERO, ZERO][lane]);
     }
-    kernel::one_point(cpu, swaps, frame);
+    one_ladder(cpu, swaps.masks(), frame);
     point.x = from_limbs(frame.state(0, 0));
     point.z = from_limbs(frame.state(0, 1));
-}
-
-impl Frame {
-    fn set(&mut self, base: usize, index: usize, lane: usize, element: Limbs) {
-        for (vector, limb) in self.0[base + index * LIMBS..].iter_mut().zip(element) {
-            vector[lane] = limb;
-        }
-    }
-
-    fn state(&self, index: usize, lane: usize) -> Limbs {
-        from_fn(|k| self.0[slot::STATE + index * LIMBS + k][lane])
-    }
 }

@@ -2,9 +2,12 @@
 
 use std::array::from_fn;
 
-use super::super::layout::{constant, slot};
-use super::field::{plus_multiple, product, square};
-use super::program::{Address, Op, Program};
+use super::super::layout::{
+    A24, CONSTANTS, PLUS_MINUS_PLUS_MINUS, SECOND_LANE, ZERO_MINUS_PLUS_MINUS,
+};
+use super::arithmetic::{plus_multiple, product, square};
+use crate::avx2::codegen::program::{Address, Op, Program};
+use crate::avx2::slot;
 
 /// Four ladders, one in each lane.
 ///
@@ -15,7 +18,7 @@ use super::program::{Address, Op, Program};
 ///
 /// Neighbouring operations are independent, so that one's carries overlap the next one's products.
 pub fn four_points() -> Program {
-    let mut p = Program::default();
+    let mut p = Program::new(&CONSTANTS.0);
     let [a, b, c, d] = from_fn(|index| p.input(slot::STATE, index));
     let table = from_fn(|row| p.input(slot::TABLE, row));
     let swap = p.push(Op::Input(Address::Swap));
@@ -35,11 +38,11 @@ pub fn four_points() -> Program {
     let x3 = p.carried(&square(sum));
     let z3 = p.times_table(difference_squared, table);
 
-    let small = p.constant(constant::A24);
+    let small = p.constant(A24);
     let a = p.carried(&plus_multiple(square(aa), ee, small));
     let c = p.limbwise(|k| Op::Add(x3[k], z3[k]));
     let d = p.limbwise(|k| Op::Sub(x3[k], z3[k]));
-    let small = p.constant(constant::MINUS_A24_MINUS_ONE);
+    let small = p.constant(-A24 - 1.0);
     let b = p.carried(&plus_multiple(square(bb), ee, small));
 
     for (index, element) in [a, b, c, d].into_iter().enumerate() {
@@ -54,13 +57,13 @@ pub fn four_points() -> Program {
 /// `[0, 121665, 0, 0]`, also carried.
 pub fn one_point() -> Program {
     const NEIGHBOUR: [u8; 4] = [1, 0, 3, 2];
-    let mut p = Program::default();
+    let mut p = Program::new(&CONSTANTS.0);
     let state = p.input(slot::STATE, 0);
     let [u, a24] = from_fn(|row| p.input(slot::TABLE, row));
     let swap = p.push(Op::Input(Address::Swap));
 
     // [A, B, C, D] · [A, B, B, A]
-    let signs = p.constant(constant::PLUS_MINUS_PLUS_MINUS);
+    let signs = p.vector(PLUS_MINUS_PLUS_MINUS);
     let neighbour = p.limbwise(|k| Op::Permute(state[k], NEIGHBOUR));
     let sums = p.limbwise(|k| Op::MulAdd(state[k], signs, neighbour[k]));
     let kept = p.limbwise(|k| Op::Permute(sums[k], [0, 1, 1, 0]));
@@ -71,7 +74,7 @@ pub fn one_point() -> Program {
     let first = p.carried_in_parallel(&product(left, right));
 
     // [BB, E, DA + CB, CB − DA] · [AA, 121665, DA + CB, CB − DA]
-    let signs = p.constant(constant::ZERO_MINUS_PLUS_MINUS);
+    let signs = p.vector(ZERO_MINUS_PLUS_MINUS);
     let neighbour = p.limbwise(|k| Op::Permute(first[k], NEIGHBOUR));
     let sums = p.limbwise(|k| Op::MulAdd(first[k], signs, neighbour[k]));
     let right = p.limbwise(|k| Op::Blend(first[k], a24[k], 0b0010));
@@ -79,7 +82,7 @@ pub fn one_point() -> Program {
     let second = p.carried_in_parallel(&product(sums, right));
 
     // [x₂, AA + 121665·E, x₃, (CB − DA)²] · [1, E, 1, u]
-    let lane = p.constant(constant::SECOND_LANE);
+    let lane = p.vector(SECOND_LANE);
     let right = p.limbwise(|k| Op::Blend(sums[k], u[k], 0b1101));
     let left = p.limbwise(|k| Op::MulAdd(neighbour[k], lane, second[k]));
     let third = p.carried_in_parallel(&product(left, right));

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::collections::VecDeque;
 
-use super::super::layout::{Vector, slot};
+use super::super::{Vector, slot};
 use super::program::{Address, Op, Program, Value};
 use super::tuning::{Knobs, Tuning};
 

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::super::layout::power_of_two;
+use super::super::power_of_two;
 
 /// The bits in a double's significand, and its least normal exponent (IEEE 754, binary64).
 const PRECISION: i32 = 53;
@@ -25,19 +25,17 @@ pub struct Number {
     /// Equal only in copies of one number.
     name: u64,
     centre: f64,
-    terms: BTreeMap<Key, Term>,
+    terms: BTreeMap<Unknown, Term>,
     /// The number is a multiple of `2^grid`.
     grid: i32,
 }
-
-/// An unknown, and how often it has wrapped past 2²⁵⁵. Weights that far apart do not add exactly,
-/// so they stay separate terms.
-type Key = (Unknown, u32);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Unknown {
     Free(u64),
     Product(u64, u64),
+    /// A number, and the bits of a constant that multiplies it.
+    Multiple(u64, u64),
 }
 
 #[derive(Clone, Copy)]
@@ -107,15 +105,17 @@ impl Number {
         if factor == 0.0 {
             return Self::constant(0.0);
         }
-        let scale = |(&(unknown, wraps), &term): (&Key, &Term)| {
+        let grid = self.grid + Self::constant(factor).grid;
+        // Weights far apart would not add exactly, so a true multiple forgets its terms.
+        if factor.abs() != 1.0 && !self.terms.is_empty() {
+            let unknown = Unknown::Multiple(self.name, factor.to_bits());
+            return Self::unknown(unknown, self.magnitude() * factor.abs(), grid);
+        }
+        let scale = |(&unknown, &term): (&Unknown, &Term)| {
             let weight = exact_product(term.weight, factor);
-            (
-                (unknown, wraps + u32::from(factor.abs() < 1.0)),
-                Term { weight, ..term },
-            )
+            (unknown, Term { weight, ..term })
         };
         let terms = self.terms.iter().map(scale).collect();
-        let grid = self.grid + Self::constant(factor).grid;
         Self::new(exact_product(self.centre, factor), terms, grid)
     }
 
@@ -140,7 +140,7 @@ impl Number {
         Ok(self)
     }
 
-    fn new(centre: f64, terms: BTreeMap<Key, Term>, grid: i32) -> Self {
+    fn new(centre: f64, terms: BTreeMap<Unknown, Term>, grid: i32) -> Self {
         Self {
             name: fresh_name(),
             centre,
@@ -150,11 +150,7 @@ impl Number {
     }
 
     fn unknown(unknown: Unknown, limit: f64, grid: i32) -> Self {
-        Self::new(
-            0.0,
-            [((unknown, 0), Term { weight: 1.0, limit })].into(),
-            grid,
-        )
+        Self::new(0.0, [(unknown, Term { weight: 1.0, limit })].into(), grid)
     }
 
     fn radius(&self) -> f64 {

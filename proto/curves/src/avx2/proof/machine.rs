@@ -1,9 +1,9 @@
-//! An interpreter for the instructions in a ladder step. Anything else is an error.
+//! An interpreter for the instructions in a step. Anything else is an error.
 
 use std::array::from_fn;
 use std::collections::HashMap;
 
-use super::super::layout::{CONSTANTS, LANES, Vector, slot};
+use super::super::{LANES, Vector, slot};
 use super::number::Number;
 
 pub type Lanes = [Number; LANES];
@@ -15,12 +15,20 @@ pub fn any(limit: f64, grid: i32) -> Lanes {
 
 #[derive(Default)]
 pub struct Machine<'a> {
+    constants: &'a [Vector],
     pub frame: HashMap<usize, Lanes>,
     /// `None` in a register that holds the swap mask, which is no number.
     registers: HashMap<&'a str, Option<Lanes>>,
 }
 
 impl<'a> Machine<'a> {
+    pub fn new(constants: &'a [Vector]) -> Self {
+        Self {
+            constants,
+            ..Self::default()
+        }
+    }
+
     pub fn run(&mut self, text: &'a str) -> Result<(), String> {
         for (number, line) in (1..).zip(text.lines()) {
             if !line.starts_with("//") {
@@ -78,8 +86,7 @@ impl<'a> Machine<'a> {
         let lanes = if let Some(slot) = index(operand, "[rdi + ") {
             self.frame.get(&slot).cloned()
         } else if let Some(index) = index(operand, "[rsi + ") {
-            CONSTANTS
-                .0
+            self.constants
                 .get(index)
                 .map(|vector| vector.map(Number::constant))
         } else {

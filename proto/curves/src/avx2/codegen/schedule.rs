@@ -6,6 +6,20 @@
 use super::program::{Op, Program, Value};
 use super::tuning::Tuning;
 
+/// There are more additions than multiplications, so some become multiply-adds with a factor of one.
+pub fn balance(program: &mut Program, tuning: Tuning) {
+    let (one, mut credit) = (program.constant(1.0), 0);
+    for (value, op) in program.ops.iter_mut().enumerate() {
+        if let (Op::Add(sum, dropped), true) = (*op, program.follower[value]) {
+            credit += tuning.at(value).fused_eighths;
+            if credit >= 8 {
+                credit -= 8;
+                *op = Op::MulAdd(dropped, one, sum);
+            }
+        }
+    }
+}
+
 /// The operations of `program`, inputs aside, in the order to emit them.
 pub fn schedule(program: &Program, tuning: Tuning) -> Vec<Value> {
     let mut scheduler = Scheduler::new(program, tuning);

@@ -1,5 +1,7 @@
 //! Straight-line vector code in which every value is assigned once.
 
+use super::super::{LANES, Vector};
+
 /// The result of the operation at this index of [`Program::ops`].
 pub type Value = usize;
 
@@ -45,8 +47,10 @@ impl Op {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
+    /// The table at `rsi`.
+    constants: &'static [Vector],
     pub ops: Vec<Op>,
     /// For each value, whether it is a partial sum: short-lived, and costly to spill.
     pub partial: Vec<bool>,
@@ -58,6 +62,13 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn new(constants: &'static [Vector]) -> Self {
+        Self {
+            constants,
+            ..Self::default()
+        }
+    }
+
     /// Appends an operation, unless the same one is already there.
     pub fn push(&mut self, op: Op) -> Value {
         let known = self.ops.iter().position(|&other| other == op);
@@ -81,7 +92,13 @@ impl Program {
         value
     }
 
-    pub fn constant(&mut self, index: usize) -> Value {
+    pub fn constant(&mut self, value: f64) -> Value {
+        self.vector([value; LANES])
+    }
+
+    pub fn vector(&mut self, lanes: Vector) -> Value {
+        let index = self.constants.iter().position(|&known| known == lanes);
+        let index = index.unwrap_or_else(|| panic!("{lanes:?} is not among the constants"));
         self.push(Op::Input(Address::Constant(index)))
     }
 }
