@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// SIMD kernels and system bindings: the only places that may lift the ban on unsafe code.
-const MAY_BE_UNSAFE: [&str; 3] = [
+const MAY_BE_UNSAFE: [&str; 4] = [
+    "enclave/gpu/src/driver/",
     "enclave/guest/src/sys.rs",
     "proto/curves/",
     "enclave/runtime/src/process/",

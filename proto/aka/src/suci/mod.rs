@@ -5,6 +5,7 @@ mod deconceal;
 mod ecies;
 mod home_key;
 mod msin;
+mod offload;
 
 pub use conceal::{ConcealError, conceal};
 pub use deconceal::{DeconcealError, deconceal, deconceal_batch};
