@@ -1,6 +1,5 @@
 //! `restore`.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufReader, Seek};
 use std::path::PathBuf;
@@ -10,7 +9,7 @@ use corekeep_aka::Sqn;
 use corekeep_custody::backup::{Entry, Preface, Reader};
 use corekeep_custody::{Owner, durable};
 use corekeep_launcher::registry;
-use corekeep_store::{Card, Database, Location, LogEntry, StoreError, StoredPolicy};
+use corekeep_store::{Card, Database, Location, LogEntry, StoreError};
 use corekeep_wire::auth::MAX_HOME_KEYS;
 use serde::Serialize;
 
@@ -147,13 +146,7 @@ impl Args {
             let policy = copy.unwrap_or_else(|| {
                 owner.sign_policy(preface.policy_version, master, preface.rules.clone())
             });
-            database.put_policy(
-                &StoredPolicy {
-                    version: policy.version(),
-                    signed: policy.as_bytes().into(),
-                },
-                0,
-            )?;
+            return Vault::found(paths, owner, database, policy);
         }
         Vault::new(paths, owner, database)
     }
@@ -192,15 +185,14 @@ fn fill(change: &mut Change<'_>, file: &File, report: &Report) -> Result<u64> {
     // A store that has its own log keeps it.
     let takes_log = change.store.last_log_entry()?.is_none();
     let progress = output::progress("Restoring", Some(report.cards));
-    let (mut restored, mut page) = (HashSet::new(), Vec::new());
+    let mut page = Vec::new();
     while let Some(entry) = reader.next_entry()? {
         match entry {
             Entry::Card(record, sqn) => {
                 let index = change.keys.index(&record.subscriber.supi);
-                restored.insert(index);
                 page.push(Card {
                     index,
-                    record: change.keys.seal(index, &record),
+                    record: change.seal(index, &record),
                     floor: jump(sqn, report.seq_jump),
                 });
                 progress.inc(1);
@@ -222,7 +214,7 @@ fn fill(change: &mut Change<'_>, file: &File, report: &Report) -> Result<u64> {
         let others: Vec<_> = cards
             .iter()
             .map(|card| card.index)
-            .filter(|index| !restored.contains(index))
+            .filter(|index| !change.has_sealed(*index))
             .collect();
         removed += others.len() as u64;
         Ok(change.store.delete(&others)?)
@@ -247,7 +239,7 @@ fn fill(change: &mut Change<'_>, file: &File, report: &Report) -> Result<u64> {
             ));
         }
     }
-    change.new_epoch(None);
+    change.revoke_all_others();
     change.log(
         log::RESTORE,
         format!(

@@ -95,7 +95,9 @@ impl Args {
 /// Gives the host that holds the store, if one does, the keys of the newest policy.
 fn regrant_host(deployment: &Deployment, keys: &Owner) -> Result<()> {
     if let Ok(address) = deployment.config.store.parse() {
-        owner::unlock(&owner::judge(deployment, keys)?, &address)?;
+        let mut judge = owner::judge(deployment, keys)?;
+        judge.keys_only = true;
+        owner::unlock(&judge, &address)?;
     }
     Ok(())
 }

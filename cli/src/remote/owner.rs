@@ -29,6 +29,7 @@ pub fn judge<'a>(deployment: &Deployment, owner: &'a Owner) -> Result<Judge<'a>>
         all_safeguards: deployment.config.enclave.require_all_safeguards,
         operations: None,
         default_operations: None,
+        keys_only: false,
     })
 }
 

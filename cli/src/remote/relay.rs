@@ -242,28 +242,35 @@ impl Relay {
         if *unlocked {
             let policy = policy.clone();
             self.server.regrant(Regrant { terms, policy }).await?;
-            info!(operations = conditions.operations, "the grant is renewed");
+            info!(
+                keys_only = conditions.keys_only,
+                "the enclave has a new grant"
+            );
+        } else if conditions.keys_only {
+            // It gets the newest keys when it is unlocked.
+            return Ok(());
         } else {
             (run.link.submit(Kind::Unlock, terms).await).map_err(|error| error.to_string())?;
         }
-        (run.link.allowance).set(conditions.mark.operations, conditions.operations);
+        if !conditions.keys_only {
+            (run.link.allowance).set(conditions.mark.operations, conditions.operations);
+            self.server.explain_missing_grant(None);
+        }
         if !std::mem::replace(&mut *unlocked, true) {
             (self.unlocked)(run.link.clone(), protection.clone(), &policy);
         }
         run.granted.send_replace(version_of(&policy));
-        self.server.explain_missing_grant(None);
 
-        let mut file = None;
-        if conditions.may_seal {
-            match run.link.submit(Kind::Seal, Vec::new()).await {
-                Ok(sealed) => {
-                    file = serde_json::to_vec(&SealedGrant::new(&sealed, &policy, protection)).ok()
-                }
-                Err(error) => {
-                    warn!(%error, "the grant is not sealed, so a restart will need the owner")
-                }
-            }
-        }
+        let file = if conditions.may_seal {
+            let sealed = run.link.submit(Kind::Seal, Vec::new()).await;
+            let Ok(sealed) = sealed.inspect_err(|error| warn!(%error, "the grant is not sealed"))
+            else {
+                return Ok(());
+            };
+            serde_json::to_vec(&SealedGrant::new(&sealed, &policy, protection)).ok()
+        } else {
+            None
+        };
         let _ = self.reports.send(Report::Keep(file));
         Ok(())
     }

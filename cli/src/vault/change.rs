@@ -1,10 +1,12 @@
 //! Changes to cards and policy, each of which applies whole, with its entry in the log, or not at all.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use corekeep_aka::Supi;
 use corekeep_custody::{Owner, SignedPolicy, VaultKeys};
 use corekeep_store::{Card, Database, StoredPolicy, Transaction};
-use corekeep_wire::auth::{MAX_REVOKED, Record, RecordId, Refusal, Rules};
+use corekeep_wire::auth::{Index, MAX_REVOKED, Record, RecordId, Refusal, Rules};
 use corekeep_wire::seal::Label;
 
 use super::{OwnerLock, PAGE, Vault, log, newest_policy, open};
@@ -21,6 +23,11 @@ pub struct Change<'a> {
     pub rules: Rules,
     /// The master key under which to seal everything again before the commit, if any.
     reseal_under: Option<u32>,
+    /// The one record, if any, that each of these indexes may still have. The store may not have
+    /// done as it was told, and resealing must not revive what this change has ended.
+    successors: HashMap<Index, Option<RecordId>>,
+    /// Whether every other index has been ended too.
+    only_successors: bool,
     actions: Vec<(&'static str, String)>,
 }
 
@@ -41,12 +48,32 @@ impl Change<'_> {
         self.actions.push((action, detail.into()));
     }
 
-    /// Has enclaves refuse this record from now on, even from an old copy of the store.
+    /// Seals the record that takes the place of any other at `index`.
+    pub fn seal(&mut self, index: Index, record: &Record) -> Vec<u8> {
+        let sealed = self.keys.seal(index, record);
+        self.successors.insert(index, id_of(&sealed));
+        sealed
+    }
+
+    /// Whether [`Change::seal`] made a record for `index`.
+    pub fn has_sealed(&self, index: Index) -> bool {
+        matches!(self.successors.get(&index), Some(Some(_)))
+    }
+
+    /// Ends every record but those from [`Change::seal`].
+    pub fn revoke_all_others(&mut self) {
+        self.only_successors = true;
+        self.new_epoch(None);
+    }
+
+    /// Has enclaves refuse this card's record from now on, even from an old copy of the store.
+    /// Call it before sealing a successor.
     pub fn revoke(&mut self, card: &Card) {
-        let Ok(label) = Label::of(&card.record) else {
-            return;
+        self.successors.insert(card.index, None);
+        // If this one is not in force, the store may be hiding one that is.
+        let Some(id) = self.open(card).ok().and(id_of(&card.record)) else {
+            return self.new_epoch(None);
         };
-        let id = RecordId::of(&label);
         match self.rules.revoked.binary_search(&id) {
             Ok(_) => {}
             Err(_) if self.rules.revoked.len() == MAX_REVOKED => self.new_epoch(None),
@@ -95,7 +122,11 @@ impl Change<'_> {
         self.each_page(|change, cards| {
             progress.inc(cards.len() as u64);
             // A card that an enclave refuses stays as it is, and so stays refused.
-            let sealed = cards.into_iter().filter_map(|card| {
+            let goes_on = |card: &Card| match change.successors.get(&card.index) {
+                Some(successor) => *successor == id_of(&card.record),
+                None => !change.only_successors,
+            };
+            let sealed = cards.into_iter().filter(goes_on).filter_map(|card| {
                 Some(Card {
                     record: next.seal(card.index, &change.open(&card).ok()?),
                     ..card
@@ -105,6 +136,17 @@ impl Change<'_> {
             Ok(change.store.put(&sealed)?)
         })
     }
+}
+
+fn stored(policy: &SignedPolicy) -> StoredPolicy {
+    StoredPolicy {
+        version: policy.version(),
+        signed: policy.as_bytes().into(),
+    }
+}
+
+fn id_of(sealed: &[u8]) -> Option<RecordId> {
+    Label::of(sealed).ok().as_ref().map(RecordId::of)
 }
 
 impl Vault {
@@ -139,6 +181,9 @@ impl Vault {
     ) -> Result<T> {
         let owner = &self.owner;
         let mut store = Transaction::write(self.database.as_mut())?;
+        if self.is_founding && store.policy()?.is_none() {
+            store.put_policy(&stored(&self.policy), 0)?;
+        }
         let (policy, stored_version) = newest_policy(&self.paths, owner, &mut *store)?;
         let (keys, rules) = (owner.vault_keys(&policy)?, policy.rules().clone());
         let mut change = Change {
@@ -148,6 +193,8 @@ impl Vault {
             policy: &policy,
             rules,
             reseal_under: None,
+            successors: HashMap::new(),
+            only_successors: false,
             actions: Vec::new(),
         };
         let result = work(&mut change)?;
@@ -172,13 +219,7 @@ impl Vault {
             owner.sign_policy(version, key_ids, rules)
         };
         if next.version() != stored_version {
-            store.put_policy(
-                &StoredPolicy {
-                    version: next.version(),
-                    signed: next.as_bytes().into(),
-                },
-                stored_version,
-            )?;
+            store.put_policy(&stored(&next), stored_version)?;
         }
         let head = log::append(&mut *store, owner, self.paths.log_head().load()?, actions)?;
         store.commit()?;

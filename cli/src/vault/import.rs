@@ -263,7 +263,7 @@ impl Import<'_, '_> {
         }
         self.change.revoke(&stored);
         Ok(Some(Card {
-            record: self.change.keys.seal(new.index, &record),
+            record: self.change.seal(new.index, &record),
             floor,
             ..stored
         }))

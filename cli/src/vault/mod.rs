@@ -29,6 +29,8 @@ pub struct Vault {
     pub keys: VaultKeys,
     pub database: Box<dyn Database>,
     pub paths: Paths,
+    /// Whether the store may lack a policy until the first change commits.
+    is_founding: bool,
 }
 
 /// A card as the owner sees it.
@@ -65,6 +67,25 @@ impl Vault {
             policy,
             database,
             paths,
+            is_founding: false,
+        })
+    }
+
+    /// For a store without a policy. That commits only with the first change, because a server
+    /// that sees a policy takes a card that is not there for an unknown subscriber.
+    pub fn found(
+        paths: Paths,
+        owner: Owner,
+        database: Box<dyn Database>,
+        policy: SignedPolicy,
+    ) -> Result<Self> {
+        Ok(Self {
+            keys: owner.vault_keys(&policy)?,
+            owner,
+            policy,
+            database,
+            paths,
+            is_founding: true,
         })
     }
 

@@ -96,6 +96,7 @@ impl Scene {
             all_safeguards: false,
             operations: None,
             default_operations: None,
+            keys_only: false,
         };
         let Evidence {
             keys, protection, ..

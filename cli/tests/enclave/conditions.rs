@@ -1,6 +1,6 @@
 //! A grant that expires bounds what a host can do without its owner.
 
-use corekeep_wire::auth::Call;
+use corekeep_wire::auth::{AMF, Call, UDM};
 use corekeep_wire::codec;
 use corekeep_wire::frame::Kind;
 use corekeep_wire::unlock::{Conditions, Evidence, Grantee};
@@ -105,10 +105,44 @@ fn a_count_that_the_host_made_up_is_refused() {
             mark,
             operations: Some(4),
             may_seal: false,
+            keys_only: false,
         });
         let terms = world
             .owner
             .terms(Grantee { keys, conditions }, EVERY_ROLE, &world.policy);
         enclave.refuses(Kind::Regrant, &terms.unwrap(), "another instance");
     }
+}
+
+#[test]
+fn new_keys_alone_neither_prolong_a_grant_nor_unlock() {
+    let world = World::new();
+    let keys_only = |enclave: &mut Enclave| {
+        let Evidence { keys, mark, .. } = enclave.evidence();
+        let conditions = Some(Conditions {
+            mark,
+            operations: None,
+            may_seal: false,
+            keys_only: true,
+        });
+        (world
+            .owner
+            .terms(Grantee { keys, conditions }, EVERY_ROLE, &world.policy))
+        .unwrap()
+    };
+    let (mut running, mut locked) = (unlocked_for(&world, 4), Enclave::start(1));
+    let terms = keys_only(&mut running);
+    running.ask(Kind::Regrant, &terms).unwrap();
+    assert_eq!(spend(&mut running, 100), 4);
+    let terms = keys_only(&mut locked);
+    locked.refuses(Kind::Unlock, &terms, "is locked");
+}
+
+#[test]
+fn a_renewal_for_fewer_roles_does_not_prolong_the_others() {
+    let world = World::new();
+    let mut enclave = unlocked_for(&world, 4);
+    let terms = world.terms_lasting(&mut enclave, UDM | AMF, Some(50), false);
+    enclave.refuses(Kind::Regrant, &terms, "fewer roles");
+    assert_eq!(spend(&mut enclave, 100), 4);
 }

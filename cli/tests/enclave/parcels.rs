@@ -2,7 +2,10 @@
 
 use corekeep_aka::Kseaf;
 use corekeep_wire::auth::{AMF, AUSF, Call, Delivery, Derived, Handover, Refusal, Reply, UDM};
+use corekeep_wire::codec;
 use corekeep_wire::peer::{BootId, Parcel, Ticket};
+use corekeep_wire::signed::{OwnerId, read_unverified};
+use corekeep_wire::unlock::Grantee;
 
 use crate::channel::{Enclave, Replied, altered};
 use crate::steps::{ABBA, Pending, adopt, challenge};
@@ -179,4 +182,47 @@ fn a_vector_never_passes_as_a_kseaf_or_the_reverse() {
             Refusal::BadParcel
         );
     }
+}
+
+#[test]
+fn a_real_certificate_is_of_no_use_in_an_enclave_that_its_host_unlocked() {
+    let (world, host) = (World::new(), World::new());
+    let (mut udm, mut captive) = (world.enclave(UDM), host.enclave(AUSF));
+    // A certificate travels in the clear within the terms, whether or not the grant is taken.
+    let certify = |by: &World, enclave: &mut Enclave, role| {
+        let terms = by.terms(enclave, role);
+        let (_, signed): (OwnerId, &[u8]) = codec::decode(&terms).unwrap();
+        let (_, _, _, certificate, _): (Grantee, &[u8], &[u8], &[u8], &[u8]) =
+            read_unverified(signed).unwrap();
+        certificate.to_vec()
+    };
+    let with_boot_id = |certificate: Vec<u8>, presented: &[u8]| {
+        [
+            &certificate[..],
+            presented.last_chunk::<{ size_of::<BootId>() }>().unwrap(),
+        ]
+        .concat()
+    };
+    let issued = captive.call(Call::Ticket);
+    let ticket = issued.ticket();
+    let certificate = &with_boot_id(certify(&world, &mut captive, AUSF), ticket.certificate);
+    let sent = send_vector(
+        &mut udm,
+        &world.card(1),
+        Ticket {
+            certificate,
+            ..ticket
+        },
+    );
+
+    let parcel = parcel_in(&sent);
+    let certificate = &with_boot_id(certify(&host, &mut udm, UDM), parcel.certificate);
+    let relabelled = Handover::Sealed(Parcel {
+        certificate,
+        ..parcel
+    });
+    assert_eq!(
+        captive.call(adopt(relabelled)).refusal(),
+        Refusal::BadParcel
+    );
 }

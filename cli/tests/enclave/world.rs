@@ -106,6 +106,7 @@ impl World {
             mark,
             operations,
             may_seal,
+            keys_only: false,
         });
         (self
             .owner

@@ -162,6 +162,51 @@ fn a_removed_subscriber_cannot_be_put_back_even_with_the_old_policy() {
 }
 
 #[test]
+fn a_store_cannot_save_a_card_by_showing_the_owner_a_decoy_and_ignoring_the_removal() {
+    let (cards, deployment) = (cards(45, 2), Deployment::new());
+    let (index, record) = rows_of(&deployment, &cards).remove(0);
+    let records = deployment.database("records.db");
+    let mut decoy = record.clone();
+    decoy[10] ^= 1;
+    put(&records, &index, &decoy);
+    let revive = format!(
+        "CREATE TRIGGER revive AFTER DELETE ON cards BEGIN INSERT INTO cards VALUES (x'{}', x'{}', 0); END",
+        hex(&index),
+        hex(&record)
+    );
+    records.execute_batch(&revive).unwrap();
+
+    (deployment.run(&["subscriber", "remove", cards[0].supi.as_str()])).ok();
+    let server = deployment.serve();
+    Phone::new(&cards[0])
+        .start(&server.sbi)
+        .refused(500, "SYSTEM_FAILURE");
+    assert_eq!(server.failures("stale_record"), 1.0);
+    Phone::new(&cards[1]).authenticate(&server.sbi);
+}
+
+#[test]
+fn a_store_cannot_carry_a_card_through_a_restore_that_drops_it() {
+    let (cards, deployment) = (cards(46, 2), Deployment::new());
+    deployment.import(&cards[..1]);
+    let backup = deployment.scratch().join("backup").display().to_string();
+    deployment.run(&["backup", &backup]).ok();
+    deployment.import(&cards);
+    let ignore = "CREATE TRIGGER keep BEFORE DELETE ON cards BEGIN SELECT RAISE(IGNORE); END";
+    deployment
+        .database("records.db")
+        .execute_batch(ignore)
+        .unwrap();
+
+    deployment.run(&["restore", &backup, "--yes"]).ok();
+    let server = deployment.serve();
+    Phone::new(&cards[0]).authenticate(&server.sbi);
+    Phone::new(&cards[1])
+        .start(&server.sbi)
+        .refused(500, "SYSTEM_FAILURE");
+}
+
+#[test]
 fn a_failing_store_gives_503_until_it_works_again() {
     let cards = cards(44, 1);
     let deployment = Deployment::with(&cards);

@@ -157,6 +157,40 @@ fn an_import_that_fails_leaves_nothing_on_the_host() {
     assert_eq!(owner.supis().len(), 1);
 }
 
+#[test]
+fn a_restore_that_fails_leaves_a_new_host_not_ready() {
+    let cards = cards(207, 2);
+    let owner = Deployment::with(&cards);
+    let backup = owner.scratch().join("backup").display().to_string();
+    owner.run(&["backup", &backup]).ok();
+    let host = owner.enrol("edge", SOFT);
+    let (server, mut phone) = (host.serve_locked(&[]), Phone::new(&cards[0]));
+    owner.run(&["unlock", "--to", &server.admin.root]).ok();
+    owner.configure(&format!("store = '{}'", server.admin.root));
+
+    let records = host.database("records.db");
+    let deny =
+        "CREATE TRIGGER deny BEFORE INSERT ON cards BEGIN SELECT RAISE(ABORT, 'denied'); END";
+    records.execute_batch(deny).unwrap();
+    owner.run(&["restore", &backup]).fails("denied");
+    phone.start(&server.sbi).refused(503, "SYSTEM_FAILURE");
+    records.execute_batch("DROP TRIGGER deny").unwrap();
+    owner.run(&["restore", &backup]).ok();
+    phone.authenticate(&server.sbi);
+}
+
+#[test]
+fn a_rotation_does_not_prolong_a_grant() {
+    let cards = cards(208, 1);
+    let (owner, _host, server) = moved(&cards);
+    owner
+        .run(&["unlock", "--to", &server.admin.root, "--operations", "1000"])
+        .ok();
+    owner.run(&["rotate"]).ok();
+    Phone::new(&cards[0]).authenticate(&server.sbi);
+    assert_eq!(server.status()["enclave"]["operations_left"], 997);
+}
+
 /// Forwards connections to `target`, and keeps what the caller sent on each.
 fn wiretap(target: &str) -> (String, Arc<Mutex<Vec<Vec<u8>>>>) {
     let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), target.to_owned());

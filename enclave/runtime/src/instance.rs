@@ -180,7 +180,7 @@ impl Instance {
         }
         Some(Peer {
             roles: certificate.roles,
-            keys: PairKeys::agree((&self.key, &self.boot), (&certificate, boot))?,
+            keys: PairKeys::agree(&self.owner, (&self.key, &self.boot), (&certificate, boot))?,
         })
     }
 }

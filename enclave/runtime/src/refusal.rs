@@ -31,6 +31,8 @@ pub(crate) enum Refusal {
     Rules(String),
     #[error("the grant is not newer than the one in use")]
     Replayed,
+    #[error("the grant is for fewer roles than the enclave has; start it again with those")]
+    FewerRoles,
     #[error("the grant has expired")]
     Expired,
     #[error("the owner does not allow sealing")]

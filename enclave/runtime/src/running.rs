@@ -21,6 +21,10 @@ pub(crate) struct Running<S> {
     grant: Grant,
     policy_version: u64,
     key_ids: Vec<u32>,
+    /// The version of the policy that came with the grant.
+    granted_version: u64,
+    /// How many operations the grant was made for.
+    operations: Option<u64>,
     /// The last that the owner set in this run.
     conditions: Option<Conditions>,
 }
@@ -39,6 +43,9 @@ impl<S: Service> Running<S> {
             policy,
             conditions,
         } = terms;
+        if conditions.is_some_and(|conditions| conditions.keys_only) {
+            return Err(Refusal::Locked);
+        }
         if certificate.len() + size_of::<BootId>() > MAX_CERTIFICATE_LEN {
             return Err(Refusal::Malformed);
         }
@@ -55,6 +62,8 @@ impl<S: Service> Running<S> {
             grant,
             policy_version: policy.version,
             key_ids: policy.key_ids,
+            granted_version: policy.version,
+            operations: conditions.and_then(|conditions| conditions.operations),
             conditions,
         }))
     }
@@ -83,20 +92,26 @@ impl<S: Service> Running<S> {
         if running.key_ids != kept.key_ids {
             return Err(Refusal::NeedsGrant);
         }
-        running.limit = kept.operations.unwrap_or(u64::MAX);
+        (running.limit, running.operations) =
+            (kept.operations.unwrap_or(u64::MAX), kept.operations);
         Ok(running)
     }
 
     /// What to seal, if the owner allows that.
     pub(crate) fn keep(&self) -> Result<Kept, Refusal> {
-        let allowed = self.conditions.filter(|conditions| conditions.may_seal);
+        if !self
+            .conditions
+            .is_some_and(|conditions| conditions.may_seal)
+        {
+            return Err(Refusal::SealingForbidden);
+        }
         Ok(Kept {
-            operations: allowed.ok_or(Refusal::SealingForbidden)?.operations,
+            operations: self.operations,
             owner: self.instance.owner,
             grant: self.grant.clone(),
             certificate: self.instance.signed_certificate().into(),
             peer: self.instance.key.clone(),
-            policy_version: self.policy_version,
+            policy_version: self.granted_version,
             key_ids: self.key_ids.clone(),
         })
     }
@@ -123,11 +138,17 @@ impl<S: Service> Running<S> {
             return Err(Refusal::Replayed);
         }
         let policy = self.verify(terms.policy, terms.conditions.is_some())?;
-        self.service = S::start(self.roles, &terms.grant, policy.rules).map_err(Refusal::Rules)?;
+        let service = S::start(self.roles, &terms.grant, policy.rules).map_err(Refusal::Rules)?;
+        let Certificate { roles, .. } = terms.owner.verify(terms.certificate)?;
+        if !roles.has(self.roles) {
+            return Err(Refusal::FewerRoles);
+        }
+        (self.service, self.granted_version) = (service, policy.version);
         (self.policy_version, self.key_ids) = (policy.version, policy.key_ids);
         self.grant = terms.grant;
-        if let Some(conditions) = terms.conditions {
-            (self.limit, self.conditions) = (conditions.limit(), Some(conditions));
+        self.conditions = terms.conditions.or(self.conditions);
+        if let Some(conditions) = terms.conditions.filter(|conditions| !conditions.keys_only) {
+            (self.limit, self.operations) = (conditions.limit(), conditions.operations);
         }
         Ok(())
     }

@@ -29,6 +29,8 @@ pub struct Judge<'a> {
     pub operations: Option<u64>,
     /// How many it lasts if neither says.
     pub default_operations: Option<u64>,
+    /// Only bring a running enclave the keys of the newest policy.
+    pub keys_only: bool,
 }
 
 /// A grant that was sent.
@@ -85,6 +87,7 @@ impl Judge<'_> {
                 .or(host.operations)
                 .or(self.default_operations),
             may_seal: host.allow_sealing,
+            keys_only: self.keys_only,
         };
         let grantee = Grantee {
             keys: accepted.keys,

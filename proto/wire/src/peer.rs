@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::policy::Scope;
 use crate::seal::{BINDING_LEN, Secret};
-use crate::signed::Statement;
+use crate::signed::{OwnerId, Statement};
 
 /// The most bytes in a signed [`Certificate`] with its [`BootId`].
 pub const MAX_CERTIFICATE_LEN: usize = 256;
@@ -137,13 +137,20 @@ pub struct PairKeys {
 
 impl PairKeys {
     /// Agrees the keys. `None` if the peer's key has low order.
-    pub fn agree(ours: (&PeerKey, &BootId), peer: (&Certificate, &BootId)) -> Option<Self> {
+    ///
+    /// They depend on the pinned `owner`. A host can get a certificate for a genuine enclave that it
+    /// has unlocked for itself, and that enclave must not share keys with the real owner's.
+    pub fn agree(
+        owner: &OwnerId,
+        ours: (&PeerKey, &BootId),
+        peer: (&Certificate, &BootId),
+    ) -> Option<Self> {
         let shared = Secret::from_bytes(ours.0.scalar().agree(&peer.0.key)?.as_bytes());
         let us = [&ours.0.public()[..], ours.1].concat();
         let them = [&peer.0.key[..], peer.1].concat();
         Some(Self {
-            send: shared.derive(&[b"parcel", &us, &them]),
-            receive: shared.derive(&[b"parcel", &them, &us]),
+            send: shared.derive(&[b"parcel", &owner.0, &us, &them]),
+            receive: shared.derive(&[b"parcel", &owner.0, &them, &us]),
         })
     }
 }

@@ -105,6 +105,9 @@ pub struct Conditions {
     pub operations: Option<u64>,
     /// Whether the enclave may seal the grant to its hardware.
     pub may_seal: bool,
+    /// It brings new keys to a running enclave, whose grant still expires when it would have.
+    /// It unlocks none.
+    pub keys_only: bool,
 }
 
 impl Conditions {

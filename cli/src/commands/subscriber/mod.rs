@@ -128,10 +128,8 @@ fn set_suspended(change: &mut Change<'_>, supi: &Supi, suspended: bool) -> Resul
         return Ok(false);
     }
     change.revoke(&card);
-    change.store.put(&[Card {
-        record: change.keys.seal(card.index, &record),
-        ..card
-    }])?;
+    let record = change.seal(card.index, &record);
+    change.store.put(&[Card { record, ..card }])?;
     change.log(if suspended { "suspend" } else { "resume" }, supi.as_str());
     Ok(true)
 }

@@ -85,6 +85,7 @@ fn a_pair_of_instances_has_its_own_key_in_each_direction() {
     let [a, b, c] = [(); 3].map(|()| InstanceKeys::generate(&mut rand::rng()));
     let agree = |ours: &InstanceKeys, key| {
         PairKeys::agree(
+            &signer([1; 32]).id(),
             (&ours.peer, &[0; 16]),
             (
                 &Certificate {
