@@ -242,6 +242,7 @@ fn unlock(
             mark: evidence.mark,
             operations: None,
             may_seal: true,
+            keys_only: false,
         }),
     };
     enclave.ask(Kind::Unlock, &owner.terms(grantee, AUSF | UDM, &policy)?)?;
