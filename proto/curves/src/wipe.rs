@@ -8,13 +8,16 @@ const STACK: usize = 16 * 1024;
 #[inline(always)]
 pub fn traces() {
     zeroize::zeroize_stack::<STACK>();
-    #[cfg(target_arch = "x86_64")]
     vector_registers();
 }
 
+/// Elsewhere the kernels use no vectors of their own, and the registers are left to the caller.
+#[cfg(not(target_arch = "x86_64"))]
+pub fn vector_registers() {}
+
 #[cfg(target_arch = "x86_64")]
 #[inline(never)]
-fn vector_registers() {
+pub fn vector_registers() {
     use core::arch::asm;
     // SAFETY: Each block runs only where the CPU has its instructions, and declares what it clobbers.
     unsafe {

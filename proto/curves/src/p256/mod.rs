@@ -106,6 +106,7 @@ impl SecretKey {
                 each(batch * BATCH + index, product);
             }
         }
+        wipe::vector_registers();
     }
 
     /// Multiplies at most [`BATCH`] points. Each `None` is skipped, and leaves no gap in `products`.

@@ -86,6 +86,7 @@ impl SecretKey {
                 each(batch * BATCH + index, Point::parse(point).map(|_| &secret));
             }
         }
+        wipe::vector_registers();
     }
 
     /// Multiplies at most [`BATCH`] points. The base point stands in for any of low order.
