@@ -7,6 +7,7 @@ import json
 import os
 import socket
 import sys
+from pathlib import Path
 
 
 def main(chip_socket: str, qemu: str, *arguments: str) -> None:
@@ -18,6 +19,8 @@ def main(chip_socket: str, qemu: str, *arguments: str) -> None:
     chip.sendall(json.dumps(arguments).encode() + b"\n")
     chip.set_inheritable(True)
 
+    # Debian has not signed the stand-in for the driver.
+    unsigned = b"A stand-in for" in Path(arguments[arguments.index("-initrd") + 1]).read_bytes()
     emulated, words = [qemu], iter(arguments)
     for word in words:
         match word:
@@ -25,11 +28,10 @@ def main(chip_socket: str, qemu: str, *arguments: str) -> None:
                 next(words)
             case "-accel" | "-cpu":
                 next(words)
-                emulated += [word, "tcg" if word == "-accel" else "max"]
+                emulated += [word, "tcg" if word == "-accel" else "max,cx16=off"]
             case "-machine":
                 emulated += [word, next(words).split(",confidential-guest-support=")[0]]
-            case "-append":
-                # Debian has not signed the stand-in for the driver.
+            case "-append" if unsigned:
                 emulated += [word, next(words).replace("lockdown=confidentiality", "")]
             case _:
                 emulated.append(word)

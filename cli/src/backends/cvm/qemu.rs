@@ -54,7 +54,8 @@ pub(super) fn find(settings: &Settings, dir: &Path) -> Result<PathBuf> {
 pub(super) fn arguments(image: &Image, settings: &Settings, dir: &Path) -> Vec<OsString> {
     let manifest = &image.manifest;
     let (accelerator, cpu) = match manifest.cpu {
-        _ if settings.emulate => ("tcg", "max".into()),
+        // With CMPXCHG16B, Debian 12's QEMU 7.2 garbles the flags and the kernel panics at random.
+        _ if settings.emulate => ("tcg", "max,cx16=off".into()),
         Some(cpu) => ("kvm", cpu.to_string()),
         None => ("kvm", "host".into()),
     };

@@ -1,12 +1,13 @@
 //! An enclave that is started only to be examined.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use corekeep_wire::codec;
 use corekeep_wire::frame::{self, Kind};
 use corekeep_wire::unlock::{Evidence, Hello};
@@ -44,8 +45,13 @@ impl Specimen {
     }
 
     pub(super) fn ask(&mut self, kind: Kind, payload: &[u8]) -> Result<Vec<u8>> {
-        (frame::exchange(&mut self.channel, kind, payload).context("the enclave did not answer")?)
-            .map_err(|reason| anyhow!("the enclave refused: {reason}"))
+        match frame::exchange(&mut self.channel, kind, payload) {
+            Ok(reply) => reply.map_err(|reason| anyhow!("the enclave refused: {reason}")),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                bail!("the enclave did not answer within {ENCLAVE_WAIT:?}")
+            }
+            Err(error) => bail!("the enclave ended without an answer: {error}"),
+        }
     }
 }
 
