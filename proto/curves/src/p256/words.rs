@@ -20,9 +20,7 @@ pub fn to_be_bytes([a, b, c, d]: Words) -> [u8; 32] {
 pub fn add<const N: usize>(mut a: [u64; N], b: [u64; N]) -> ([u64; N], bool) {
     let mut carry = false;
     for (a, b) in a.iter_mut().zip(b) {
-        let (sum, first) = a.overflowing_add(b);
-        let (sum, second) = sum.overflowing_add(carry.into());
-        (*a, carry) = (sum, first | second);
+        (*a, carry) = add_with_carry(*a, b, carry);
     }
     (a, carry)
 }
@@ -32,12 +30,37 @@ pub fn add<const N: usize>(mut a: [u64; N], b: [u64; N]) -> ([u64; N], bool) {
 pub fn sub<const N: usize>(mut a: [u64; N], b: [u64; N]) -> ([u64; N], bool) {
     let mut borrow = false;
     for (a, b) in a.iter_mut().zip(b) {
-        let (difference, first) = a.overflowing_sub(b);
-        let (difference, second) = difference.overflowing_sub(borrow.into());
-        (*a, borrow) = (difference, first | second);
+        (*a, borrow) = sub_with_borrow(*a, b, borrow);
     }
     (a, borrow)
 }
+
+/// On x86-64 the intrinsic keeps a chain of these in the carry flag, which plain Rust does not.
+macro_rules! with_carry {
+    ($name:ident, $intrinsic:ident, $overflowing:ident) => {
+        #[inline(always)]
+        #[allow(unsafe_code, unused_unsafe)]
+        fn $name(a: u64, b: u64, carry: bool) -> (u64, bool) {
+            #[cfg(target_arch = "x86_64")]
+            {
+                use core::arch::x86_64::$intrinsic;
+                let mut word = 0;
+                // SAFETY: Every x86-64 CPU has the instruction.
+                let carry = unsafe { $intrinsic(carry.into(), a, b, &mut word) };
+                (word, carry != 0)
+            }
+            #[cfg(not(target_arch = "x86_64"))]
+            {
+                let (word, first) = a.$overflowing(b);
+                let (word, second) = word.$overflowing(carry.into());
+                (word, first | second)
+            }
+        }
+    };
+}
+
+with_carry!(add_with_carry, _addcarry_u64, overflowing_add);
+with_carry!(sub_with_borrow, _subborrow_u64, overflowing_sub);
 
 /// The low and the high word of a product.
 #[inline(always)]
