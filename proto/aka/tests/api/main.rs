@@ -1,6 +1,7 @@
 //! Tests that need nothing but the crate.
 
 mod aka;
+mod concealed_by_aws_lc;
 mod eap;
 mod identity;
 mod known_answers;
