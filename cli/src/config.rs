@@ -76,6 +76,8 @@ fn yes() -> bool {
 pub(crate) enum Permission {
     /// Give whole vectors, with XRES* and KAUSF, to a stock AUSF
     ExportVectors,
+    /// Let a server deconceal SUCIs on a GPU, where the home network keys are less protected
+    Gpu,
 }
 
 /// `[enclave]`.
@@ -201,6 +203,7 @@ impl PolicySettings {
             serve_anywhere: self.serving_networks.iter().any(|name| name == "*"),
             export_vectors: self.allow.contains(&Permission::ExportVectors),
             release_kseaf: self.release_kseaf,
+            gpu: self.allow.contains(&Permission::Gpu),
         };
         ensure!(
             !terms.home.is_empty(),
@@ -227,6 +230,7 @@ impl From<&Terms> for PolicySettings {
                 .export_vectors
                 .then_some(Permission::ExportVectors)
                 .into_iter()
+                .chain(terms.gpu.then_some(Permission::Gpu))
                 .collect(),
             release_kseaf: terms.release_kseaf,
         }

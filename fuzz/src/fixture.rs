@@ -91,6 +91,7 @@ pub fn rules() -> Rules {
         serve_anywhere: false,
         export_vectors: true,
         release_kseaf: true,
+        gpu: false,
     };
     Rules {
         home_keys: home_keys().map(seal).into(),

@@ -2,6 +2,7 @@
 //! standard input and output, and an empty environment.
 
 pub mod cvm;
+pub mod gpu;
 pub mod gramine;
 pub mod machine;
 mod tool;

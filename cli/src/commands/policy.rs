@@ -24,6 +24,7 @@ struct Report {
     serving_networks: Vec<String>,
     export_vectors: bool,
     release_kseaf: bool,
+    gpu: bool,
     home_key_ids: Vec<u8>,
     epoch: u32,
     revoked_records: usize,
@@ -66,6 +67,7 @@ impl Report {
             serving_networks,
             export_vectors: terms.export_vectors,
             release_kseaf: terms.release_kseaf,
+            gpu: terms.gpu,
             home_key_ids: rules.home_keys.iter().map(|key| key.id).collect(),
             epoch: rules.epoch,
             revoked_records: rules.revoked.len(),
@@ -85,13 +87,14 @@ impl Report {
         let key_ids: Vec<_> = self.home_key_ids.iter().map(u8::to_string).collect();
         let mut text = format!(
             "Version                 {}\nHome networks           {}\nOther serving networks  {}\n\
-             Exporting vectors       {}\nReleasing KSEAF         {}\nHome network keys       {}\n\
-             Record epoch            {}, with {} revoked",
+             Exporting vectors       {}\nReleasing KSEAF         {}\nKeys on a GPU           {}\n\
+             Home network keys       {}\nRecord epoch            {}, with {} revoked",
             self.version,
             list(&self.home_networks),
             list(&self.serving_networks),
             allowed(self.export_vectors),
             allowed(self.release_kseaf),
+            allowed(self.gpu),
             list(&key_ids),
             self.epoch,
             self.revoked_records,

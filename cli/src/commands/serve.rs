@@ -10,12 +10,12 @@ use corekeep_custody::Credential;
 use corekeep_launcher::supervisor::{self, Plan};
 use corekeep_peers::ApiRoot;
 use corekeep_store::Location;
-use corekeep_wire::auth::{AMF, AUSF, UDM};
+use corekeep_wire::auth::{AMF, AUSF, GPU, UDM};
 use corekeep_wire::peer::Roles;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
-use crate::backends::Choice;
 use crate::backends::machine::Place;
+use crate::backends::{Choice, gpu};
 use crate::deployment::Deployment;
 use crate::internal::HostSettings;
 use crate::remote::Address;
@@ -52,6 +52,9 @@ pub struct Args {
     /// Where the enclave runs [default: process]
     #[arg(long)]
     backend: Option<Choice>,
+    /// When to deconceal on a GPU, which needs "gpu" in policy.allow
+    #[arg(long, default_value = "auto")]
+    gpu: gpu::Choice,
     /// Without owner.key: ask this keyd for grants [default: as in host.key]
     #[arg(long, value_name = "URL")]
     keyd: Option<Address>,
@@ -94,6 +97,7 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 impl Args {
     pub fn run(self, deployment: Deployment) -> Result<()> {
         let (isolated, keyd) = (self.isolated, self.keyd.clone());
+        let gpu = if isolated { gpu::Choice::Off } else { self.gpu };
         let backend = self.backend.unwrap_or(deployment.config.enclave.backend);
         let mut host = self.host_settings(&deployment)?;
         host.log.start();
@@ -125,6 +129,8 @@ impl Args {
             host.remote_owner || host.machine.is_none(),
             "enclave.attest_machine is for a host without owner.key, and there is one here"
         );
+        let unlock_gpu = as_owner(&["internal", "unlock", "--roles", &GPU.0.to_string()]);
+        let gpu = gpu.plan(&deployment, &host, backend, unlock_gpu)?;
         if isolated {
             set_parent_process_death_signal(Some(Signal::TERM))?;
         } else if host.remote_owner {
@@ -146,6 +152,7 @@ impl Args {
         let plan = Plan {
             enclave: backend.arguments(&deployment)?,
             unlock,
+            gpu,
             regrant: as_owner(&["internal", "regrant", "--roles", &roles]),
             host: command(&["internal", "host"]),
             owner_only_variables: vec![crate::prompt::PASSPHRASE_VARIABLE.into()],

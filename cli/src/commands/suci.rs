@@ -3,18 +3,26 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::num::NonZeroU16;
 use std::path::PathBuf;
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, RwLock};
 
-use anyhow::{Context, Result, bail, ensure};
-use corekeep_aka::{DeconcealError, HomeKey, Suci, deconceal_batch};
+use anyhow::{Context, Result, ensure};
+use corekeep_aka::{DeconcealError, HomeKey, Suci};
 use corekeep_curves::Backend;
+use corekeep_gpu::{Api, Crossover, Gpu, GpuError, Scheduler};
 
 use crate::deployment::{Deployment, open_input};
 use crate::output::{self, counted};
 use crate::vault::Vault;
 
-/// The most lines that one thread takes at a time.
+/// The most lines in a chunk. A thread takes one at a time for its core.
 const CHUNK_LINES: usize = 1024;
+/// The most chunks that wait for a thread, which takes them all if there is a GPU.
+const WAITING_CHUNKS: usize = 64;
+/// The most chunks that all threads hold together.
+const TAKEN_CHUNKS: usize = 1024;
+/// After this many bytes `auto` looks for a GPU. Less is done before a kernel could be compiled.
+const FLOOD: usize = 64 << 20;
 /// The most bytes that are kept of a line. The rest of a longer one is skipped.
 const MAX_LINE: usize = 2 * Suci::MAX_LEN;
 
@@ -24,7 +32,7 @@ pub enum Command {
     Deconceal {
         /// A SUCI on each line [default: standard input]
         file: Option<PathBuf>,
-        /// The curve kernel. One that this machine cannot run is an error
+        /// Where to compute. One that this machine cannot run is an error
         #[arg(long, default_value = "auto")]
         backend: Choice,
         /// How many threads [default: one for each core]
@@ -33,7 +41,7 @@ pub enum Command {
     },
 }
 
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
     Auto,
     Portable,
@@ -44,29 +52,32 @@ pub enum Choice {
 }
 
 impl Choice {
-    fn backend(self) -> Result<Backend> {
-        if matches!(self, Self::Auto) {
-            return Ok(Backend::best());
-        }
-        let name = format!("{self:?}").to_lowercase();
+    /// A scheduler that gives this back end all the work. That of `auto` has no GPU yet.
+    pub fn scheduler(self) -> Result<Scheduler> {
+        let (cpu, api) = match self {
+            Self::Auto => (Backend::best(), None),
+            Self::Portable => (Backend::Portable, None),
+            Self::Avx2 => (Backend::Avx2, None),
+            Self::Ifma => (Backend::Ifma, None),
+            Self::Cuda => (Backend::best(), Some(Api::Cuda)),
+            Self::Opencl => (Backend::best(), Some(Api::OpenCl)),
+        };
         let usable = Backend::ALL
             .into_iter()
             .filter(|backend| backend.is_available());
-        let usable = usable
-            .map(|backend| backend.to_string())
-            .collect::<Vec<_>>()
-            .join(", ");
-        let Some(backend) = Backend::ALL
-            .into_iter()
-            .find(|backend| backend.to_string() == name)
-        else {
-            bail!("the {name} back end is not available in this release; choose auto, {usable}");
-        };
+        let usable: Vec<_> = usable.map(|backend| backend.to_string()).collect();
         ensure!(
-            backend.is_available(),
-            "the {name} back end is not available on this CPU; choose auto, {usable}"
+            cpu.is_available(),
+            "the {cpu} back end is not available on this CPU; choose auto, {}",
+            usable.join(", ")
         );
-        Ok(backend)
+        let scheduler = Scheduler::new(cpu, |warning| output::warn(warning));
+        if let Some(api) = api {
+            let gpu =
+                Gpu::open(api).with_context(|| format!("the {api} back end is not available"))?;
+            scheduler.attach(gpu, Crossover::ALWAYS);
+        }
+        Ok(scheduler)
     }
 }
 
@@ -77,7 +88,7 @@ impl Command {
             backend,
             threads,
         } = self;
-        let backend = backend.backend()?;
+        let scheduler = backend.scheduler()?;
         let keys = {
             let mut vault = Vault::open(deployment)?;
             vault.log(
@@ -91,7 +102,15 @@ impl Command {
         let threads = threads
             .and_then(NonZeroU16::new)
             .map_or_else(cores, |threads| threads.get().into());
-        match stream(input, keys, backend, threads)? {
+        let work = Arc::new(Work {
+            keys,
+            scheduler,
+            computing: RwLock::default(),
+        });
+        let failed = stream(input, &work, backend == Choice::Auto, threads);
+        // A driver may crash if the process exits while it is called, so no call is left or starts.
+        std::mem::forget(work.computing.write());
+        match failed? {
             0 => {}
             failed => output::warn(format_args!(
                 "{} could not be deconcealed",
@@ -102,49 +121,60 @@ impl Command {
     }
 }
 
-/// Deals chunks to the threads in turn and collects them in the same turn, which keeps the order
-/// and bounds the memory. Gives the number of lines that failed.
+/// What the threads share.
+struct Work {
+    keys: Vec<HomeKey>,
+    scheduler: Scheduler,
+    /// Held for reading around each use of the scheduler.
+    computing: RwLock<()>,
+}
+
+/// The lines for one batch, and how many are errors.
+type Lines = (String, u64);
+/// The chunks that wait, and the queue in which each batch keeps its place.
+type Counter = Mutex<(Receiver<Vec<u8>>, SyncSender<Receiver<Lines>>)>;
+
+/// Whichever thread is free takes the next batch. The queues keep the order and bound the memory.
+/// Gives the number of lines that failed.
 fn stream(
     input: Box<dyn Read + Send>,
-    keys: Vec<HomeKey>,
-    backend: Backend,
+    work: &Arc<Work>,
+    mut seek_gpu: bool,
     threads: usize,
 ) -> Result<u64> {
-    let keys = std::sync::Arc::new(keys);
-    let (mut inboxes, mut outboxes) = (Vec::new(), Vec::new());
-    for _ in 0..threads {
-        let ((inbox, chunks), (results, outbox)) = (sync_channel::<Vec<u8>>(2), sync_channel(2));
-        let keys = keys.clone();
-        std::thread::Builder::new().spawn(move || {
-            chunks
-                .iter()
-                .all(|chunk| results.send(deconceal(&keys, backend, &chunk)).is_ok())
-        })?;
-        inboxes.push(inbox);
-        outboxes.push(outbox);
+    let ((inbox, chunks), (places, batches)) =
+        (sync_channel(WAITING_CHUNKS), sync_channel(2 * threads));
+    let counter = Arc::new(Mutex::new((chunks, places)));
+    for counter in std::iter::repeat_n(counter, threads) {
+        let work = work.clone();
+        let most = WAITING_CHUNKS.min(TAKEN_CHUNKS / threads);
+        std::thread::Builder::new()
+            .spawn(move || while work.take_turn(&counter, most).is_some() {})?;
     }
+    let work = work.clone();
     let reader = std::thread::spawn(move || -> Result<()> {
-        let mut input = BufReader::with_capacity(256 * 1024, input);
+        let (mut input, mut read) = (BufReader::with_capacity(256 * 1024, input), 0);
         let start = input.fill_buf()?;
         ensure!(
             !start.starts_with(b"\xff\xfe") && !start.starts_with(b"\xfe\xff"),
             "it is UTF-16; save it as UTF-8"
         );
-        for inbox in inboxes.iter().cycle() {
+        loop {
             let chunk = read_chunk(&mut input)?;
+            read = chunk.len().saturating_add(read);
+            if read > FLOOD && std::mem::take(&mut seek_gpu) {
+                let work = work.clone();
+                std::thread::Builder::new().spawn(move || work.seek_gpu())?;
+            }
             if chunk.is_empty() || inbox.send(chunk).is_err() {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
     });
 
     let (mut out, mut failed) = (std::io::stdout().lock(), 0);
-    for (text, failures) in outboxes
-        .iter()
-        .cycle()
-        .map_while(|outbox| outbox.recv().ok())
-    {
+    for batch in batches {
+        let (text, failures) = batch.recv().context("a thread ended early")?;
         output::written(out.write_all(text.as_bytes()))?;
         failed += failures;
     }
@@ -153,6 +183,41 @@ fn stream(
         .expect("the reader does not panic")
         .context("cannot read the SUCIs")?;
     Ok(failed)
+}
+
+impl Work {
+    /// Deconceals one batch of at most `most` chunks. `None` means that there are no more.
+    fn take_turn(&self, counter: &Counter, most: usize) -> Option<()> {
+        let (result, place) = sync_channel(1);
+        let batch = {
+            let (chunks, places) = &*counter.lock().ok()?;
+            let mut batch = chunks.recv().ok()?;
+            let more = self.scheduler.gpu().map_or(0, |_| most - 1);
+            chunks
+                .try_iter()
+                .take(more)
+                .for_each(|chunk| batch.extend(chunk));
+            places.send(place).ok()?;
+            batch
+        };
+        let _computing = self.computing.read();
+        result
+            .send(deconceal(&self.keys, &self.scheduler, &batch))
+            .ok()
+    }
+
+    fn seek_gpu(&self) {
+        let _computing = self.computing.read();
+        if let Err(GpuError::Failed(reason)) = self.scheduler.attach_best() {
+            output::warn(format_args!("the GPU is not used: {reason}"));
+        }
+        if let Some((gpu, from)) = self.scheduler.gpu() {
+            output::note(format_args!(
+                "Batches of {} or more now go to {gpu}.",
+                from.batch
+            ));
+        }
+    }
 }
 
 /// Reads whole lines, each with its newline. It stops early rather than wait for a slow writer.
@@ -178,9 +243,8 @@ fn read_chunk(input: &mut BufReader<impl Read>) -> std::io::Result<Vec<u8>> {
     Ok(chunk)
 }
 
-/// The lines for one chunk, and how many are errors.
-fn deconceal(keys: &[HomeKey], backend: Backend, chunk: &[u8]) -> (String, u64) {
-    let text = String::from_utf8_lossy(chunk);
+fn deconceal(keys: &[HomeKey], scheduler: &Scheduler, batch: &[u8]) -> Lines {
+    let text = String::from_utf8_lossy(batch);
     let (mut lines, mut sucis, mut places) = (Vec::new(), Vec::new(), Vec::new());
     for line in text.split_terminator('\n') {
         let line = line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '"'));
@@ -194,7 +258,7 @@ fn deconceal(keys: &[HomeKey], backend: Backend, chunk: &[u8]) -> (String, u64) 
             Err(error) => Err(error.to_string()),
         });
     }
-    deconceal_batch(keys, backend, &sucis, |lane, supi| {
+    scheduler.deconceal(keys, &sucis, |lane, supi| {
         lines[places[lane]] = match (supi, sucis[lane].key_id()) {
             (Ok(supi), _) => Ok(supi.as_str().into()),
             (Err(DeconcealError::UnknownKeyId), Some(id)) => {

@@ -31,6 +31,11 @@ pub enum Command {
     Gramine(crate::backends::gramine::Launch),
     /// The same in a guest
     Cvm(crate::backends::cvm::Launch),
+    /// The GPU enclave
+    Gpu {
+        #[arg(long)]
+        gpu: crate::backends::gpu::Choice,
+    },
     /// Unlock the enclave on standard input
     Unlock {
         #[arg(long)]
@@ -64,6 +69,7 @@ impl Command {
             Self::Enclave { workers } => corekeep_runtime::process::run::<Auth>(workers),
             Self::Gramine(launch) => launch.run(),
             Self::Cvm(launch) => launch.run(),
+            Self::Gpu { gpu } => gpu.run(&paths),
             Self::Unlock {
                 roles,
                 all_safeguards,

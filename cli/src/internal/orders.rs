@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use corekeep_gpu::service::WORKERS as GPU_WORKERS;
 use corekeep_launcher::Link;
 use corekeep_launcher::control::{Addresses, Attachment, Control, Order, Report};
 use corekeep_sbi::{GrantRequest, Server};
@@ -63,6 +64,13 @@ impl Host {
                         links.spawn(self.attach(&relay, *attachment, channel)?);
                         self.report(&Report::Ready(self.addresses));
                     }
+                    Some((Order::AttachGpu(unlocked), Some(channel))) => {
+                        let (server, channel) = (self.server.clone(), stream(channel)?);
+                        tokio::spawn(async move {
+                            let policy = unlocked.policy.unwrap_or_default();
+                            server.use_gpu(channel, GPU_WORKERS, unlocked.protection, &policy).await;
+                        });
+                    }
                     Some((Order::Files(files), _)) => self.server.reload(&files),
                     Some((Order::Grant(grant), _)) => {
                         let reply: Option<tokio::sync::oneshot::Sender<_>> = awaiting_grants.pop_front();
@@ -99,9 +107,7 @@ impl Host {
         attachment: Attachment,
         channel: OwnedFd,
     ) -> Result<impl Future<Output = u32> + use<>> {
-        let channel = std::os::unix::net::UnixStream::from(channel);
-        channel.set_nonblocking(true)?;
-        let channel = tokio::net::UnixStream::from_std(channel)?;
+        let channel = stream(channel)?;
         let (link, driver) = self.server.connect(channel, self.settings.workers);
         let Attachment { run, unlocked } = attachment;
         unlocked
@@ -158,4 +164,10 @@ impl Host {
     fn report(&self, report: &Report) {
         let _ = self.control.send(report, None);
     }
+}
+
+fn stream(channel: OwnedFd) -> Result<tokio::net::UnixStream> {
+    let channel = std::os::unix::net::UnixStream::from(channel);
+    channel.set_nonblocking(true)?;
+    Ok(tokio::net::UnixStream::from_std(channel)?)
 }

@@ -29,11 +29,16 @@ pub struct Replied(pub Vec<u8>);
 impl Enclave {
     /// Starts a locked one.
     pub fn start(workers: u8) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_corekeep"));
+        Self::spawn(command.args(["internal", "enclave", "--workers", &workers.to_string()]))
+    }
+
+    /// The same for any command that becomes an enclave.
+    pub fn spawn(command: &mut Command) -> Self {
         let (stream, theirs) = UnixStream::pair().unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
-        let child = Command::new(env!("CARGO_BIN_EXE_corekeep"))
-            .args(["internal", "enclave", "--workers", &workers.to_string()])
+        let child = command
             .stdin(OwnedFd::from(theirs.try_clone().unwrap()))
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::piped())

@@ -4,6 +4,7 @@ mod attesting;
 mod channel;
 mod conditions;
 mod contexts;
+mod gpu;
 mod hardware;
 mod memory;
 mod noise;

@@ -35,6 +35,7 @@ fn each_role_refuses_the_calls_of_the_others() {
                 Call::Identify { .. } | Call::Resync { .. } | Call::Challenge { .. } => role == UDM,
                 Call::Adopt { .. } | Call::Confirm { .. } => role == AUSF,
                 Call::Ticket => role != UDM,
+                Call::Device | Call::Deconceal { .. } | Call::Recognise { .. } => false,
                 Call::Anchor { .. } | Call::Derive { .. } => role == AMF,
             };
             let refused = replied.outcome().err() == Some(Refusal::WrongRole);

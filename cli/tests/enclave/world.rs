@@ -36,6 +36,7 @@ impl World {
             serve_anywhere: false,
             export_vectors: false,
             release_kseaf: true,
+            gpu: false,
         });
         let owner = Owner::generate();
         let key = |id, profile| HomeKey::new(id, profile, &[0x35; 32]).unwrap();

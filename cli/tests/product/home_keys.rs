@@ -192,7 +192,8 @@ fn deconcealing_names_what_it_cannot_use() {
     assert_eq!(deconceal(&[], b"").ok().stdout, "");
     deconceal(&["absent.txt"], b"").fails("absent.txt");
     deconceal(&[], b"\xff\xfes\0u\0").fails("UTF-16");
-    deconceal(&["--backend", "cuda"], b"").fails("cuda");
+    let mut no_card = deployment.command(&["suci", "deconceal", "--backend", "cuda"]);
+    crate::support::run(no_card.env("CUDA_VISIBLE_DEVICES", ""), "").fails("cuda");
     deconceal(&["--backend", "abacus"], b"").misused("portable");
     deconceal(&["--threads", "0"], b"").misused("--threads");
 }

@@ -14,6 +14,7 @@ mod daily;
 mod eap;
 mod export;
 mod formats;
+mod gpu;
 mod gramine;
 mod home_keys;
 mod hostile_store;

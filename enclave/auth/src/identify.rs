@@ -1,12 +1,14 @@
 //! Turns a batch's identities into blinded indexes. The SUPIs stay here.
 
-use corekeep_aka::{DeconcealError, Identity, Suci, Supi, deconceal_batch};
+use corekeep_aka::{Identity, Suci, Supi, deconceal_batch};
 use corekeep_curves::x25519::BATCH;
-use corekeep_wire::auth::{Call, Index, Refusal, UDM};
+use corekeep_wire::auth::{Call, GPU, Index, Refusal, Reply, UDM};
 use corekeep_wire::codec;
 use corekeep_wire::frame::{Items, MAX_ITEMS};
+use corekeep_wire::peer::Parcel;
+use corekeep_wire::seal::Scratch;
 
-use crate::Auth;
+use crate::{Auth, Exchange, Handled};
 
 /// For each call of a batch, its result if it is a [`Call::Identify`].
 pub(crate) type Indexes = [Option<Result<Index, Refusal>>; MAX_ITEMS];
@@ -29,8 +31,10 @@ impl Auth {
                 self.backend,
                 &sucis[..filled],
                 |lane, supi| {
-                    indexes[places[lane]] =
-                        Some(supi.map_err(refusal).and_then(|supi| self.index(&supi)));
+                    indexes[places[lane]] = Some(
+                        supi.map_err(Refusal::from)
+                            .and_then(|supi| self.index(&supi)),
+                    );
                 },
             );
         }
@@ -71,12 +75,21 @@ impl Auth {
     }
 }
 
-fn refusal(error: DeconcealError) -> Refusal {
-    match error {
-        DeconcealError::UnknownKeyId => Refusal::UnknownHomeKey,
-        DeconcealError::WrongProfile => Refusal::WrongProfile,
-        DeconcealError::BadPoint => Refusal::BadPoint,
-        DeconcealError::BadTag => Refusal::BadTag,
-        DeconcealError::BadPlaintext => Refusal::BadPlaintext,
+impl Exchange<'_, '_> {
+    /// The parcel may come again: it tells the host nothing that its SUCI does not.
+    #[inline(never)]
+    pub(crate) fn recognise(&mut self, parcel: &Parcel<'_>, network: &str) -> Handled {
+        self.auth.require_gpu()?;
+        self.auth.serving_network(network)?;
+        let mut scratch = Scratch::default();
+        let supi: &str = self
+            .instance
+            .read(parcel, GPU, &mut scratch)
+            .map_err(crate::peer_refusal)?;
+        let supi = supi
+            .trim_end_matches(' ')
+            .parse()
+            .map_err(|_| Refusal::BadParcel)?;
+        self.reply(Reply::Index(self.auth.index(&supi)?))
     }
 }

@@ -53,18 +53,12 @@ impl Service for Auth {
             return Err(format!("the grant lacks the {usage:?} key"));
         }
         let mut rules = Rules::decode(rules).map_err(|error| error.to_string())?;
-        let entries = std::mem::take(&mut rules.home_keys);
-        let mut home_keys = Vec::with_capacity(entries.len());
-        if roles.has(auth::UDM) {
-            let ring = grant.ring(KeyUse::HomeKeys, Purpose::HomeKey);
-            for entry in entries {
-                let id = entry.id;
-                let key = entry
-                    .open(&ring)
-                    .map_err(|error| format!("home network key {id}: {error}"))?;
-                home_keys.push(key);
-            }
-        }
+        let home_keys = if roles.has(auth::UDM) {
+            rules.take_home_keys(&grant.ring(KeyUse::HomeKeys, Purpose::HomeKey))?
+        } else {
+            rules.home_keys = Vec::new();
+            Vec::new()
+        };
         Ok(Self {
             roles,
             rules,
@@ -115,6 +109,11 @@ impl Auth {
         self.roles.has(role).then_some(()).ok_or(Refusal::WrongRole)
     }
 
+    fn require_gpu(&self) -> Result<(), Refusal> {
+        self.require(auth::UDM)?;
+        self.rules.terms.gpu.then_some(()).ok_or(Refusal::WrongRole)
+    }
+
     fn serving_network<'a>(&self, name: &'a str) -> Result<ServingNetwork<'a>, Refusal> {
         let network = ServingNetwork::parse(name).map_err(|_| Refusal::ServingNetwork)?;
         self.rules
@@ -146,11 +145,14 @@ impl Exchange<'_, '_> {
             Call::Ticket => {
                 self.auth
                     .require(auth::AUSF)
-                    .or(self.auth.require(auth::AMF))?;
+                    .or(self.auth.require(auth::AMF))
+                    .or(self.auth.require_gpu())?;
                 self.reply(Reply::Ticket(self.instance.ticket(self.worker)))
             }
             Call::Anchor { key, abba } => self.anchor(key, abba),
             Call::Derive { kamf, derivation } => self.derive(kamf, derivation),
+            Call::Recognise { supi, network } => self.recognise(&supi, network),
+            Call::Device | Call::Deconceal { .. } => Err(Refusal::WrongRole),
         }
     }
 

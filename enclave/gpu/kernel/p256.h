@@ -112,7 +112,7 @@ FN num p256(GLOBAL const u32 *scalar, num x, u32 *valid, u32 hidden_zero) {
     num four_yy = b_double(b_double(b_y_squared(x)));
     num slope = b_triple(b_sub(b_sqr(x), b_one()));
     num xa = small(0), xb = b_sub(b_sqr(slope), b_triple(b_mul(x, four_yy)));
-    num ya = b_sqr(four_yy), yb = b_add(ya, b_double(b_mul(slope, xb))), g = b_sqr(xb);
+    num ya = b_sqr(four_yy), yb = b_add(ya, b_double(b_mul(slope, xb)));
 
     u32 unit, previous = 1;
     num bits = b_ladder_bits(load(scalar), &unit);
@@ -121,6 +121,8 @@ FN num p256(GLOBAL const u32 *scalar, num x, u32 *valid, u32 hidden_zero) {
         previous = bit;
         UNROLLED for (int i = 7; i >= 0; i--)
             bits.w[i] = bits.w[i] << 1 | (i > 0 ? bits.w[i - 1] >> 31 : 0);
+        // Squaring here, and not at the end of the last step, takes fewer registers.
+        num g = b_sqr_inline(b_sub(xb, xa));
         num h = b_sqr_inline(choose(yb, ya, swap)), l = b_mul_inline(ya, yb);
         num a = b_mul_inline(choose(xa, xb, swap), g), b = b_mul_inline(choose(xb, xa, swap), g);
         num j = b_sub(b, l);
@@ -129,13 +131,11 @@ FN num p256(GLOBAL const u32 *scalar, num x, u32 *valid, u32 hidden_zero) {
         xa = b_mul_inline(h, l);
         xb = b_add(v, b_sqr_inline(j));
         ya = b_mul_inline(h, b_sub(v, xa));
-        num run = b_sub(xb, xa);
-        yb = b_add(ya, b_mul_inline(slope, run));
-        g = b_sqr_inline(run);
+        yb = b_add(ya, b_mul_inline(slope, b_sub(xb, xa)));
     }
 
     num result = choose(xa, xb, hidden_zero - (previous ^ 1));
-    num rise = b_sub(ya, yb), twice_g = b_double(g), above, below;
+    num rise = b_sub(ya, yb), twice_g = b_double(b_sqr(b_sub(xb, xa))), above, below;
     // The branch is on the public point.
     if (equal_mask(x, small(0))) {
         num cubed = b_sub(b_mul(yb, xa), b_mul(ya, xb));

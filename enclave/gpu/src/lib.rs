@@ -1,4 +1,5 @@
-//! Whole SUCI deconcealments on a GPU, and the scheduler that decides when to use one.
+//! Whole SUCI deconcealments on a GPU, the scheduler that decides when to use one, and the
+//! enclave in which a server does so.
 //!
 //! One kernel source, in `kernel/`, is compiled at run time for CUDA or OpenCL. Drivers are loaded
 //! at run time too, so neither building nor starting needs one. `docs/gpu.md` is the manual.
@@ -8,6 +9,7 @@ mod gpu;
 mod launch;
 mod scheduler;
 mod self_test;
+pub mod service;
 
 use std::fmt;
 

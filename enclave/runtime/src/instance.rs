@@ -142,14 +142,24 @@ impl Instance {
         role: Roles,
         scratch: &'a mut Scratch,
     ) -> Result<T, PeerError> {
-        let peer = self.peer(parcel.certificate, role)?;
-        let secret = SealKey::new(Purpose::Parcel, 0, &peer.keys.receive)
-            .open(parcel.blob, &parcel.serial.to_binding(), scratch)
-            .map_err(|_| PeerError::BadParcel)?;
+        let secret = self.read(parcel, role, scratch)?;
         self.ledgers
             .spend(parcel.serial)
             .map_err(|_| PeerError::BadParcel)?;
         Ok(secret)
+    }
+
+    /// The same without spending it, for a secret that does no harm if it comes twice.
+    pub fn read<'a, T: Deserialize<'a>>(
+        &self,
+        parcel: &Parcel<'_>,
+        role: Roles,
+        scratch: &'a mut Scratch,
+    ) -> Result<T, PeerError> {
+        let peer = self.peer(parcel.certificate, role)?;
+        SealKey::new(Purpose::Parcel, 0, &peer.keys.receive)
+            .open(parcel.blob, &parcel.serial.to_binding(), scratch)
+            .map_err(|_| PeerError::BadParcel)
     }
 
     fn peer(&self, certificate: &[u8], role: Roles) -> Result<Peer, PeerError> {

@@ -8,4 +8,4 @@ mod status;
 
 pub use listener::{OwnerDoor, serve};
 pub use metrics::Metrics;
-pub use status::{EnclaveStatus, Monitored, NrfStatus, Status};
+pub use status::{EnclaveStatus, GpuStatus, Monitored, NrfStatus, Status};

@@ -27,6 +27,9 @@ pub struct Status {
     pub roles: Vec<String>,
     /// The enclave, unless it is locked or restarting.
     pub enclave: Option<EnclaveStatus>,
+    /// The GPU enclave, if there is one.
+    #[serde(default)]
+    pub gpu: Option<GpuStatus>,
     /// Challenges that wait for an answer.
     pub pending_authentications: usize,
     /// One entry for each role that registers.
@@ -80,6 +83,23 @@ impl EnclaveStatus {
             operations_left,
         }
     }
+}
+
+/// A second enclave, which deconceals on a GPU.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GpuStatus {
+    /// The card, and how it is reached.
+    pub device: String,
+    /// What that means for the keys.
+    pub exposure: String,
+    /// The safeguards that this enclave lacks.
+    pub missing_safeguards: Vec<Missing>,
+    /// A SUCI goes to it when this many are waiting.
+    pub crossover: usize,
+    /// How many it has deconcealed in this run.
+    pub deconcealed: u64,
+    /// The version of its policy.
+    pub policy_version: u64,
 }
 
 /// A registration with the NRF.

@@ -44,6 +44,8 @@ pub enum Order {
     },
     /// A new enclave. Its channel comes with the message.
     Attach(Box<Attachment>),
+    /// A new GPU enclave. Its channel comes with the message.
+    AttachGpu(Box<UnlockReport>),
     /// One of the files changed.
     Files(Files),
     /// The answer to [`Report::NeedGrant`].

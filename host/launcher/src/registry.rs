@@ -25,6 +25,9 @@ pub struct Entry {
     pub enclave: Option<u32>,
     /// The network-facing process's, unless it is restarting.
     pub host: Option<u32>,
+    /// The GPU enclave's, if there is one.
+    #[serde(default)]
+    pub gpu: Option<u32>,
     /// Where it listens, once it does.
     pub addresses: Option<Addresses>,
 }
@@ -54,6 +57,7 @@ impl Registration {
         &self,
         enclave: Option<u32>,
         host: Option<u32>,
+        gpu: Option<u32>,
         addresses: Option<Addresses>,
     ) {
         let entry = Entry {
@@ -61,6 +65,7 @@ impl Registration {
             supervisor: std::process::id(),
             enclave,
             host,
+            gpu,
             addresses,
         };
         let draft = self.path.with_extension("new");

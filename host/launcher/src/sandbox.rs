@@ -1,13 +1,13 @@
-//! Confines the network-facing process, so that a bug in it does not reach `owner.key`.
+//! Confines the network-facing process and the GPU enclave, so that a bug in one does not reach `owner.key`.
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use corekeep_wire::protection::{Missing, Safeguard};
 use landlock::{
-    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
-    path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, RestrictionStatus, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetError, RulesetStatus, Scope, path_beneath_rules,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::{
@@ -30,6 +30,25 @@ const READABLE: [&str; 11] = [
     "/dev/urandom",
 ];
 
+/// What GPU drivers and their compilers read and run.
+const DRIVERS_READ: [&str; 13] = [
+    "/bin",
+    "/lib",
+    "/lib64",
+    "/usr",
+    "/opt/amdgpu",
+    "/opt/intel",
+    "/opt/rocm",
+    "/etc/OpenCL",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/proc",
+    "/sys",
+    "/dev/urandom",
+];
+/// How the names of their devices begin.
+const CARDS: [&str; 4] = ["/dev/nvidia", "/dev/dri", "/dev/kfd", "/dev/dxg"];
+
 /// Leaves this process `store` and the network. It must still have one thread, and must already
 /// have bound its ports. `secret` is the file that it must not be able to open afterwards.
 pub fn enter(store: Option<&Path>, secret: &Path) -> Result<(), Missing> {
@@ -48,18 +67,47 @@ pub fn enter_attesting(
         drop_capabilities(),
         deny_escapes(),
     ];
-    let outcome =
-        steps
-            .into_iter()
-            .collect::<Result<(), _>>()
-            .and_then(|()| match File::open(secret) {
-                Ok(_) => Err(format!(
-                    "{} is in a directory that the process needs",
-                    secret.display()
-                )),
-                Err(_) => Ok(()),
-            });
-    outcome.map_err(|reason| Missing::new(Safeguard::HostSandbox, reason))
+    verify(steps, secret).map_err(|reason| Missing::new(Safeguard::HostSandbox, reason))
+}
+
+/// Leaves the GPU enclave what drivers use: the system's software and `libraries`, the cards'
+/// devices, and `cache` to write in. It has no TCP, and must still have one thread.
+pub fn enter_for_gpu(libraries: &[PathBuf], cache: &Path, secret: &Path) -> Result<(), Missing> {
+    let is_card = |path: &PathBuf| {
+        CARDS
+            .iter()
+            .any(|start| path.to_string_lossy().starts_with(start))
+    };
+    let devices = std::fs::read_dir("/dev").into_iter().flatten().flatten();
+    let cards = devices.map(|entry| entry.path()).filter(is_card);
+    let (read, all) = (AccessFs::from_read(ABI::V5), AccessFs::from_all(ABI::V5));
+    let status = Ruleset::default()
+        .handle_access(all)
+        .and_then(|rules| rules.handle_access(AccessNet::from_all(ABI::V5)))
+        .and_then(|rules| rules.scope(Scope::Signal))
+        .and_then(Ruleset::create)
+        .and_then(|rules| rules.add_rules(path_beneath_rules(DRIVERS_READ, read)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules(libraries, read)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules(cards, all)))
+        // NVIDIA's driver names its threads through /proc.
+        .and_then(|rules| {
+            rules.add_rules(path_beneath_rules(["/dev/null", "/proc/self/task"], all))
+        })
+        .and_then(|rules| rules.add_rules(path_beneath_rules([cache], all)))
+        .and_then(|rules| rules.restrict_self());
+    verify([enforced(status), drop_capabilities()], secret)
+        .map_err(|reason| Missing::new(Safeguard::Landlock, reason))
+}
+
+fn verify<const N: usize>(steps: [Result<(), String>; N], secret: &Path) -> Result<(), String> {
+    steps.into_iter().collect::<Result<(), _>>()?;
+    match File::open(secret) {
+        Ok(_) => Err(format!(
+            "{} is in a directory that the process needs",
+            secret.display()
+        )),
+        Err(_) => Ok(()),
+    }
 }
 
 /// Landlock also keeps the process from tracing or reading any process outside its sandbox.
@@ -73,9 +121,15 @@ fn restrict_files(store: Option<&Path>, reports: Option<&Path>) -> Result<(), St
         .and_then(|rules| rules.add_rules(path_beneath_rules(READABLE, ReadFile)))
         .and_then(|rules| rules.add_rules(path_beneath_rules(store, own)))
         .and_then(|rules| rules.add_rules(path_beneath_rules(reports, ReadFile | WriteFile)))
-        .and_then(|rules| rules.restrict_self())
-        .map_err(|error| format!("Landlock: {error}"))?;
-    match status.ruleset {
+        .and_then(|rules| rules.restrict_self());
+    enforced(status)
+}
+
+fn enforced(status: Result<RestrictionStatus, RulesetError>) -> Result<(), String> {
+    match status
+        .map_err(|error| format!("Landlock: {error}"))?
+        .ruleset
+    {
         RulesetStatus::NotEnforced => Err("it needs Linux 5.13 with landlock in lsm=".into()),
         _ => Ok(()),
     }

@@ -12,7 +12,7 @@ use corekeep_wire::auth::{Call, Outcome, Reply, Rules};
 use corekeep_wire::policy::Policy;
 use corekeep_wire::protection::Protection;
 use corekeep_wire::{codec, signed};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::failure::{Failure, Kind};
 
@@ -40,6 +40,8 @@ pub(crate) struct Enclave {
     summary: Mutex<Summary>,
     store: Store,
     owner: mpsc::Sender<GrantRequest>,
+    /// Where each signed policy that it takes is passed on.
+    followers: watch::Sender<Vec<u8>>,
     refreshing: tokio::sync::Mutex<Refreshing>,
 }
 
@@ -48,6 +50,7 @@ pub(crate) struct Enclave {
 struct Summary {
     key_ids: Vec<u32>,
     home_key_ids: Vec<u8>,
+    signed: Vec<u8>,
 }
 
 struct Refreshing {
@@ -59,7 +62,8 @@ struct Refreshing {
 }
 
 /// The enclave's encoded reply to one call.
-pub(crate) struct Replied(Bytes);
+#[derive(Clone)]
+pub(crate) struct Replied(pub(crate) Bytes);
 
 impl Replied {
     pub(crate) fn read(&self) -> Result<Reply<'_>, Failure> {
@@ -74,7 +78,9 @@ impl Enclave {
         signed_policy: &[u8],
         store: Store,
         owner: mpsc::Sender<GrantRequest>,
+        followers: watch::Sender<Vec<u8>>,
     ) -> Self {
+        followers.send_replace(signed_policy.into());
         let (version, summary) = summarise(signed_policy).unwrap_or_default();
         let refreshing = Refreshing {
             looked: Instant::now(),
@@ -89,6 +95,7 @@ impl Enclave {
             summary: summary.into(),
             store,
             owner,
+            followers,
             refreshing: refreshing.into(),
         }
     }
@@ -190,6 +197,7 @@ impl Enclave {
     fn note(&self, version: u64, summary: Summary) {
         let mut held = self.summary();
         if version >= self.policy_version() {
+            self.followers.send_replace(summary.signed.clone());
             *held = summary;
             self.version.store(version, Ordering::Release);
         }
@@ -213,6 +221,7 @@ fn summarise(signed_policy: &[u8]) -> Option<(u64, Summary)> {
         Summary {
             key_ids: policy.key_ids,
             home_key_ids,
+            signed: signed_policy.into(),
         },
     ))
 }

@@ -9,6 +9,7 @@ mod api;
 mod enclave;
 mod events;
 mod failure;
+mod gpu;
 mod listener;
 mod peers;
 mod server;

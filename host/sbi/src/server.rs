@@ -20,6 +20,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::enclave::{Enclave, GrantRequest};
 use crate::failure::{Failure, FailureLog, Kind};
+use crate::gpu::Offload;
 use crate::listener::{self, Phase};
 use crate::peers::Peers;
 use crate::settings::Settings;
@@ -93,6 +94,7 @@ pub struct Server {
     pub(crate) background: Arc<Semaphore>,
     /// Each connection holds a receiver.
     pub(crate) phase: watch::Sender<Phase>,
+    pub(crate) offload: Offload,
     pending: Mutex<PendingTable>,
     enclave: Mutex<Option<Arc<Enclave>>>,
     /// Why the owner has not given the enclave a grant, or has not renewed it.
@@ -136,6 +138,7 @@ impl Server {
             background: Arc::new(Semaphore::new(MAX_BACKGROUND as usize)),
             phase: watch::Sender::new(Phase::Open),
             pending: PendingTable::new(seconds(limits.pending_seconds)).into(),
+            offload: Offload::default(),
             enclave: Mutex::default(),
             no_grant_because: Mutex::default(),
             owner: setup.owner,
@@ -185,6 +188,7 @@ impl Server {
             signed_policy,
             self.store.clone(),
             self.owner.clone(),
+            self.offload.policy.clone(),
         );
         lock(&self.pending).clear();
         *lock(&self.enclave) = Some(Arc::new(enclave));
@@ -328,7 +332,7 @@ impl Server {
 impl Monitored for Server {
     async fn status(&self) -> Status {
         let not_ready_because = self.readiness().await.err();
-        Status {
+        let mut status = Status {
             version: env!("CARGO_PKG_VERSION").into(),
             ready: not_ready_because.is_none(),
             not_ready_because,
@@ -345,8 +349,11 @@ impl Monitored for Server {
                 )
             }),
             pending_authentications: self.pending().len(),
+            gpu: None,
             nrf: self.peers.nrf_status(),
-        }
+        };
+        self.offload.report(&mut status);
+        status
     }
 
     fn metrics(&self) -> &Metrics {

@@ -78,6 +78,11 @@ impl Owner {
         roles: Roles,
         policy: &SignedPolicy,
     ) -> Result<Vec<u8>> {
+        if roles.has(auth::GPU) && !(roles == auth::GPU && policy.rules().terms.gpu) {
+            let reason =
+                "gets no key: a GPU needs \"gpu\" in policy.allow, and takes no other role";
+            return Err(CustodyError::Enclave(reason.into()));
+        }
         let grant = self.grant(roles, policy.key_ids())?;
         let (signer, rng) = (self.signer(), &mut rand::rng());
         Unlock::make(

@@ -45,7 +45,10 @@ impl Report {
                 ("supervisor", Some(server.supervisor)),
                 ("host", server.host),
                 ("enclave", server.enclave),
-            ] {
+            ]
+            .into_iter()
+            .chain(server.gpu.map(|pid| ("gpu", Some(pid))))
+            {
                 processes.push(match pid {
                     Some(pid) => examine_process(&needles, name, pid),
                     None => Examination::missed(name, "it is restarting"),

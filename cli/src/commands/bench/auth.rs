@@ -58,6 +58,11 @@ pub struct Args {
     /// Measure only the start, the system calls and the tables of --backend
     #[arg(long, requires = "backend", conflicts_with = "store")]
     only_tables: bool,
+    /// Instead, attach this many distinct subscribers, once each, as fast as they are served
+    #[arg(long, value_name = "SUBSCRIBERS", num_args = 0..=1, default_missing_value = "1000000",
+          value_parser = clap::value_parser!(u32).range(1..=10_000_000),
+          conflicts_with_all = ["subscribers", "large", "count", "rounds", "store", "only_tables"])]
+    storm: Option<u32>,
     #[command(flatten)]
     format: Format,
 }
@@ -68,6 +73,11 @@ impl Args {
             .is_ok_and(|disk| u32::try_from(disk.f_type) == Ok(TMPFS_MAGIC))
         {
             output::warn("--scratch is in memory, so syncing costs nothing");
+        }
+        if let Some(size) = self.storm {
+            let mut crowd = Crowd::create(&self.scratch, init::DEFAULT_STORE, size as usize)?;
+            self.bed.prepare(&mut crowd)?;
+            return super::storm::run(&crowd, self.concurrency.into(), self.format);
         }
         let mut report = Report::new();
         let mut small = self.crowd(init::DEFAULT_STORE, self.subscribers)?;

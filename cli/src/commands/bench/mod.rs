@@ -3,10 +3,15 @@
 mod auth;
 mod bed;
 mod boundary;
+mod gpu;
 mod peer;
+mod plot;
 mod proc;
 mod response;
+mod sample;
 mod sidf;
+mod storm;
+mod sweep;
 mod tables;
 
 use anyhow::Result;
@@ -18,6 +23,8 @@ use crate::output::{self, Format, table};
 pub enum Command {
     /// SUCI deconcealment on one core, beside aws-lc-rs's bare X25519
     Sidf(sidf::Args),
+    /// Check a GPU, and time a million SUCIs of each profile on it
+    Gpu(gpu::Args),
     /// Whole authentications through the real server, enclave and store
     Auth(Box<auth::Args>),
 }
@@ -29,6 +36,7 @@ impl Command {
         }
         match self {
             Self::Sidf(args) => args.run(),
+            Self::Gpu(args) => args.run(),
             Self::Auth(args) => args.run(),
         }
     }
@@ -60,6 +68,10 @@ struct Report {
     figures: Vec<Figure>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tables: Option<tables::Tables>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sweep: Vec<sweep::Series>,
 }
 
 impl Report {
@@ -70,6 +82,8 @@ impl Report {
             cores,
             figures: Vec::new(),
             tables: None,
+            gpu: None,
+            sweep: Vec::new(),
         }
     }
 
@@ -114,8 +128,10 @@ impl Report {
                 ]
             });
             let tables = (report.tables.as_ref()).map_or(String::new(), |all| format!("\n\n{all}"));
+            let gpu = (report.gpu.as_ref()).map_or(String::new(), |gpu| format!(", {gpu}"));
+            let sweep = sweep::text(&report.sweep);
             format!(
-                "{}, {} cores\n{}{}",
+                "{}, {} cores{gpu}\n{}{}{sweep}",
                 report.cpu,
                 report.cores,
                 table(["MEASURE", "VALUE", "TARGET", ""], rows),

@@ -1,14 +1,14 @@
 //! `bench sidf`.
 
-use std::time::Instant;
-
-use anyhow::{Result, ensure};
-use corekeep_aka::{HomeKey, Plmn, Profile, Suci, Supi, conceal, deconceal_batch};
+use anyhow::Result;
+use corekeep_aka::Profile;
 use corekeep_curves::Backend;
+use corekeep_gpu::Scheduler;
 
 use super::peer::Peer;
+use super::sample::Sample;
+use super::sweep::Sweep;
 use super::{Report, Target};
-use crate::commands::hnkey;
 use crate::output::{self, Format};
 
 /// SUCIs in one short run.
@@ -20,22 +20,20 @@ pub struct Args {
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     rounds: u32,
     #[command(flatten)]
+    sweep: Sweep,
+    #[command(flatten)]
     format: Format,
-}
-
-/// SUCIs of distinct subscribers under one key.
-struct Sample {
-    key: [HomeKey; 1],
-    supis: Vec<Supi>,
-    sucis: Vec<String>,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        if self.sweep.sweep {
+            return self.sweep.run(self.rounds)?.print(self.format);
+        }
         let (peer, a, b) = (
             Peer::new()?,
-            Sample::new(Profile::A)?,
-            Sample::new(Profile::B)?,
+            Sample::new(Profile::A, RUN, RUN)?,
+            Sample::new(Profile::B, RUN, RUN)?,
         );
         let best = Backend::best();
         let mut candidates = vec![(&a, best, RUN), (&a, best, 16), (&a, best, 1)];
@@ -50,7 +48,8 @@ impl Args {
         for _ in progress.wrap_iter(0..self.rounds) {
             peer_time = peer_time.min(peer.time()?);
             for (&(sample, backend, batch), time) in candidates.iter().zip(&mut times) {
-                *time = time.min(sample.time(backend, batch)?);
+                let scheduler = Scheduler::new(backend, |_| ());
+                *time = time.min(sample.time(&scheduler, RUN, batch, 1)?);
             }
         }
         drop(progress);
@@ -58,7 +57,7 @@ impl Args {
         let mut report = Report::new();
         report.add("peer_us", "aws-lc-rs, bare X25519", peer_time, "µs", None);
         for (&(sample, backend, batch), &time) in candidates.iter().zip(&times) {
-            let (profile, kernel) = match sample.key[0].profile() {
+            let (profile, kernel) = match sample.profile() {
                 Profile::A => ("a", backend.to_string()),
                 Profile::B => ("b", "p256".into()),
             };
@@ -83,40 +82,5 @@ impl Args {
             target,
         );
         report.print(self.format)
-    }
-}
-
-impl Sample {
-    fn new(profile: Profile) -> Result<Self> {
-        let (key, home): (_, Plmn) = (hnkey::generate(1, profile), "001-01".parse()?);
-        let supis =
-            (0..RUN).map(|_| Supi::from_msin(&home, &format!("{:010}", rand::random::<u32>())));
-        let supis = supis.collect::<Result<Vec<_>, _>>()?;
-        let public = key.public_key();
-        let sucis = supis
-            .iter()
-            .map(|supi| conceal(supi, &home, "0", Some(&public), &rand::random()));
-        Ok(Self {
-            sucis: sucis.collect::<Result<_, _>>()?,
-            supis,
-            key: [key],
-        })
-    }
-
-    /// Microseconds from a SUCI's text to its SUPI, which is checked.
-    fn time(&self, backend: Backend, batch: usize) -> Result<f64> {
-        let (mut right, mut parsed, started) = (0, Vec::with_capacity(batch), Instant::now());
-        for (sucis, supis) in self.sucis.chunks(batch).zip(self.supis.chunks(batch)) {
-            parsed.clear();
-            for suci in sucis {
-                parsed.push(Suci::parse(suci)?);
-            }
-            deconceal_batch(&self.key, backend, &parsed, |lane, supi| {
-                right += usize::from(supi.as_ref() == Ok(&supis[lane]))
-            });
-        }
-        let took = started.elapsed();
-        ensure!(right == RUN, "the {backend} kernel deconcealed wrongly");
-        Ok(took.as_secs_f64() * 1e6 / RUN as f64)
     }
 }

@@ -8,7 +8,7 @@ mod reference;
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use corekeep_gpu::{Api, Gpu, GpuError, Nvrtc};
 use libtest_mimic::{Arguments, Trial};
@@ -67,26 +67,14 @@ fn main() {
         Box::new(constant_time),
     ));
 
-    static MOCK: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mock-cuda");
-        std::fs::create_dir_all(&folder).unwrap();
-        mock::install(&folder)
-    });
     for (name, fault, _) in faults::FAULTS {
         let check = Box::new(move || {
             let mut child = Command::new(std::env::current_exe().unwrap());
             child
-                .envs(MOCK.clone())
+                .envs(mock::variables())
                 .env(UNDER_MOCK, name)
                 .env("MOCK_FAULT", fault);
-            // A real card must not take the mock's place.
-            assert!(
-                child
-                    .env("OCL_ICD_VENDORS", &MOCK[0].1)
-                    .status()
-                    .unwrap()
-                    .success()
-            );
+            assert!(child.status().unwrap().success());
         });
         trials.push(trial(format!("mock::{name}"), "cc", false, check));
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 /// Compiles the kernel as C, followed by `more`.
 pub fn compile(more: &str, options: &[&str], output: &Path) {
@@ -18,12 +19,22 @@ pub fn compile(more: &str, options: &[&str], output: &Path) {
     assert!(status.unwrap().success());
 }
 
-/// Builds it in `folder`, and gives the variables under which a process finds it.
-pub fn install(folder: &Path) -> [(&'static str, String); 2] {
-    let library = folder.join("libcuda.so.1");
-    compile(include_str!("mock_cuda.c"), &["-shared", "-fPIC"], &library);
+/// The variables under which a process finds it, and no real driver.
+pub fn variables() -> [(&'static str, String); 3] {
+    static FOLDER: LazyLock<String> = LazyLock::new(|| {
+        let folder = format!(
+            "{}/cuda-{}",
+            env!("CARGO_TARGET_TMPDIR"),
+            env!("CARGO_CRATE_NAME")
+        );
+        std::fs::create_dir_all(&folder).unwrap();
+        let library = Path::new(&folder).join("libcuda.so.1");
+        compile(include_str!("mock_cuda.c"), &["-shared", "-fPIC"], &library);
+        folder
+    });
     [
-        ("LD_LIBRARY_PATH", folder.display().to_string()),
-        ("COREKEEP_NVRTC", library.display().to_string()),
+        ("LD_LIBRARY_PATH", FOLDER.clone()),
+        ("OCL_ICD_VENDORS", FOLDER.clone()),
+        ("COREKEEP_NVRTC", format!("{}/libcuda.so.1", *FOLDER)),
     ]
 }

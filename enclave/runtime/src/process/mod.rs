@@ -11,6 +11,7 @@
 //!
 //! A step that the kernel cannot do is left out and named in the enclave's evidence.
 
+pub mod beside_driver;
 mod confine;
 #[allow(unsafe_code)]
 mod cpu;

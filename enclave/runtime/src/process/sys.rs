@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 
 /// Turns a system call's result into an error where it is negative.
 pub(crate) fn check(result: impl Into<i64>) -> io::Result<usize> {
@@ -53,6 +53,22 @@ pub(super) fn take_channel() -> (File, File) {
         libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0);
         (File::from_raw_fd(0), File::from_raw_fd(1))
     }
+}
+
+/// Moves the channel out of a library's way: what it prints goes to standard error, and a program
+/// that it starts does not inherit the channel.
+pub(super) fn hide_channel() -> io::Result<(File, File)> {
+    let (input, output) = take_channel();
+    let (moved, nothing) = (
+        (input.try_clone()?, output.try_clone()?),
+        File::open("/dev/null")?,
+    );
+    // SAFETY: both targets are descriptors that this function owns, and leaves open.
+    unsafe {
+        check(libc::dup2(nothing.as_raw_fd(), input.into_raw_fd()))?;
+        check(libc::dup2(libc::STDERR_FILENO, output.into_raw_fd()))?;
+    }
+    Ok(moved)
 }
 
 /// Exits without running handlers, whose system calls the filter would not allow.

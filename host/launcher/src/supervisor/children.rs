@@ -30,7 +30,7 @@ pub(super) struct Host {
 
 /// This same program, even if its file has been replaced since it started. Each child has its own
 /// process group, so that Ctrl-C reaches only the supervisor, which stops them in order.
-fn program(arguments: &[std::ffi::OsString]) -> Command {
+pub(super) fn program(arguments: &[std::ffi::OsString]) -> Command {
     let mut command = Command::new("/proc/self/exe");
     command
         .arg0("corekeep")
@@ -42,15 +42,25 @@ fn program(arguments: &[std::ffi::OsString]) -> Command {
 
 /// Starts an enclave and has it unlocked. Also gives the host's end of its channel.
 pub(super) async fn start_enclave(plan: &Plan) -> Result<(Enclave, UnixStream), SupervisorError> {
+    let mut command = program(&plan.enclave);
+    command.env_clear();
+    start_and_unlock(command, &plan.unlock).await
+}
+
+pub(super) async fn start_and_unlock(
+    mut command: Command,
+    unlock: &[std::ffi::OsString],
+) -> Result<(Enclave, UnixStream), SupervisorError> {
     let (ours, theirs) = UnixStream::pair()?;
-    let child = program(&plan.enclave)
-        .env_clear()
+    let child = command
         .current_dir("/")
         .stdin(OwnedFd::from(theirs.try_clone()?))
         .stdout(OwnedFd::from(theirs))
         .spawn()?;
+    // It holds the enclave's end, which would keep the channel open if the enclave died.
+    drop(command);
     let channel = OwnedFd::from(ours.try_clone()?);
-    let unlocked = ask_owner(&plan.unlock, channel.into(), &[]).await?;
+    let unlocked = ask_owner(unlock, channel.into(), &[]).await?;
     Ok((Enclave { child, unlocked }, ours))
 }
 

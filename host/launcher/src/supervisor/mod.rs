@@ -1,6 +1,7 @@
 //! Keeps an unlocked enclave and a network-facing process running. It has no network and no key.
 
 mod children;
+mod gpu;
 
 use std::ffi::OsString;
 use std::fs;
@@ -19,6 +20,7 @@ use tracing::{error, info, warn};
 use crate::control::{Addresses, Attachment, Files, Order, RegrantRequest, Report};
 use crate::registry::Registration;
 use children::{Enclave, Host};
+pub use gpu::GpuPlan;
 
 /// The most bytes in a certificate or key file.
 const MAX_FILE_LEN: u64 = 1 << 20;
@@ -44,7 +46,9 @@ pub struct Plan {
     pub host: Vec<OsString>,
     /// Environment variables that the network-facing process must not inherit.
     pub owner_only_variables: Vec<OsString>,
-    /// Its settings.
+    /// A second enclave, for a GPU.
+    pub gpu: Option<GpuPlan>,
+    /// The network-facing process's settings.
     pub settings: serde_json::Value,
     /// The files that it needs and cannot open. They are sent again when they change.
     pub files: Vec<PathBuf>,
@@ -66,6 +70,9 @@ pub enum SupervisorError {
     /// The owner's process failed.
     #[error("the enclave was not unlocked: {0}")]
     Owner(String),
+    /// The GPU that was asked for cannot be used.
+    #[error("the GPU enclave did not start: {0}")]
+    Gpu(Box<Self>),
     /// The network-facing process ended before it served, and has said why.
     #[error("the server did not start ({0})")]
     Host(ExitStatus),
@@ -82,6 +89,7 @@ pub async fn run(plan: Plan) -> Result<(), SupervisorError> {
         plan,
         enclave: None,
         host: None,
+        gpu: None,
         addresses: None,
         run: 0,
         pause: FIRST_PAUSE,
@@ -102,6 +110,8 @@ struct Supervisor {
     files: Files,
     enclave: Option<Enclave>,
     host: Option<Host>,
+    /// The GPU enclave's process id.
+    gpu: Option<u32>,
     /// Known once the server has been ready.
     addresses: Option<Addresses>,
     run: u32,
@@ -114,6 +124,7 @@ impl Supervisor {
         let mut hangup = signal(SignalKind::hangup())?;
         let mut file_check = tokio::time::interval(FILE_CHECK);
         file_check.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut gpus = gpu::Keeper::start(&mut self.plan).await?;
         self.start().await?;
         loop {
             let (Some(enclave), Some(host)) = (&mut self.enclave, &mut self.host) else {
@@ -136,6 +147,13 @@ impl Supervisor {
                     self.enclave = None;
                 }
                 Some((report, _)) = host.reports.recv() => self.handle(report).await,
+                Some(started) = gpus.events.recv() => {
+                    self.gpu = started.as_ref().and_then(|gpu| gpu.pid);
+                    self.publish();
+                    if let Some(gpu) = started {
+                        self.order(&Order::AttachGpu(gpu.unlocked.into()), Some(&gpu.channel));
+                    }
+                }
                 _ = file_check.tick(), if !self.plan.files.is_empty() => self.check_files(),
                 _ = hangup.recv() => self.check_files(),
             }
@@ -251,7 +269,8 @@ impl Supervisor {
     fn publish(&self) {
         let enclave = self.enclave.as_ref().and_then(|enclave| enclave.child.id());
         let host = self.host.as_ref().and_then(|host| host.child.id());
-        self.registration.publish(enclave, host, self.addresses);
+        self.registration
+            .publish(enclave, host, self.gpu, self.addresses);
     }
 
     async fn stop(mut self) {

@@ -80,11 +80,11 @@ impl Server {
         let VectorRequest {
             identity, network, ..
         } = *request;
-        let Reply::Index(index) = enclave
-            .call(&Call::Identify { identity, network })
-            .await?
-            .read()?
-        else {
+        let identified = match request.key_id {
+            Some(_) => self.offload.identify(enclave, identity, network).await?,
+            None => enclave.call(&Call::Identify { identity, network }).await?,
+        };
+        let Reply::Index(index) = identified.read()? else {
             return Err(Kind::Internal.into());
         };
         let resync = match request.resync {

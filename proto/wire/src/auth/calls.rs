@@ -53,7 +53,7 @@ pub enum Call<'a> {
         /// The AMF enclave that gets KSEAF. Without one the host gets it, if the policy allows.
         recipient: Option<Ticket<'a>>,
     },
-    /// AUSF or AMF: gives a [`Reply::Ticket`], with which a peer can send one secret here.
+    /// AUSF, AMF, or a UDM that may use a GPU: gives a [`Reply::Ticket`], with which a peer can send one secret here.
     Ticket,
     /// AMF: derives KAMF, and gives [`Reply::Kamf`].
     Anchor {
@@ -68,6 +68,22 @@ pub enum Call<'a> {
         kamf: &'a [u8],
         /// What to derive.
         derivation: Derivation,
+    },
+    /// GPU: gives [`Reply::Device`].
+    Device,
+    /// GPU: turns a SUCI into a [`Reply::Deconcealed`].
+    Deconceal {
+        /// As the AMF sent it.
+        suci: &'a str,
+        /// The UDM that alone can read the SUPI. One ticket serves for all SUCIs.
+        recipient: Ticket<'a>,
+    },
+    /// UDM: the same as [`Call::Identify`], for a SUCI that a GPU has deconcealed.
+    Recognise {
+        /// From [`Reply::Deconcealed`].
+        supi: Parcel<'a>,
+        /// The serving network name.
+        network: &'a str,
     },
 }
 
@@ -218,6 +234,15 @@ pub enum Reply<'a> {
     },
     /// Keys below KAMF.
     Derived(Derived),
+    /// What the GPU enclave runs on.
+    Device {
+        /// The card, and how it is reached.
+        name: &'a str,
+        /// The smallest batch that is worth sending.
+        crossover: u16,
+    },
+    /// A sealed SUPI, with spaces after an IMSI to hide its length.
+    Deconcealed(Parcel<'a>),
 }
 
 /// An authentication that now waits for the phone.

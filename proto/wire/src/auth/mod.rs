@@ -25,17 +25,20 @@ pub const UDM: Roles = Roles(1);
 pub const AUSF: Roles = Roles(2);
 /// Keeps KAMF and derives the NAS and radio keys.
 pub const AMF: Roles = Roles(4);
+/// Deconceals SUCIs on a GPU for a UDM. It stands alone and has no name, so that no host can be
+/// enrolled for it.
+pub const GPU: Roles = Roles(8);
 
 /// The keys that an instance with these roles needs. An AUSF needs none.
 pub fn keys_for(roles: Roles) -> impl Iterator<Item = KeyUse> {
     [
         (UDM, KeyUse::Index),
         (UDM, KeyUse::Records),
-        (UDM, KeyUse::HomeKeys),
+        (UDM | GPU, KeyUse::HomeKeys),
         (AMF, KeyUse::Kamf),
     ]
     .into_iter()
-    .filter(move |(role, _)| roles.has(*role))
+    .filter(move |(any, _)| roles.0 & any.0 != 0)
     .map(|(_, usage)| usage)
 }
 

@@ -1,5 +1,6 @@
 //! Why the authentication enclave refused a call.
 
+use corekeep_aka::DeconcealError;
 use serde::{Deserialize, Serialize};
 
 use crate::seal::OpenError;
@@ -54,4 +55,16 @@ pub enum Refusal {
     ExpiredContext,
     #[error("the sealed KAMF does not open")]
     BadKamf,
+}
+
+impl From<DeconcealError> for Refusal {
+    fn from(error: DeconcealError) -> Self {
+        match error {
+            DeconcealError::UnknownKeyId => Self::UnknownHomeKey,
+            DeconcealError::WrongProfile => Self::WrongProfile,
+            DeconcealError::BadPoint => Self::BadPoint,
+            DeconcealError::BadTag => Self::BadTag,
+            DeconcealError::BadPlaintext => Self::BadPlaintext,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The rules in the policy of the authentication service: `format (1) ‖ rules`.
+//! The rules in the policy of the authentication service: `1 ‖ rules`, or `2 ‖ rules ‖ gpu`.
 
 use corekeep_aka::{HomeKey, HomePublicKey, Plmn, Profile, ServingNetwork, Supi};
 use rand_core::CryptoRng;
@@ -8,8 +8,8 @@ use super::{RecordId, Refusal};
 use crate::codec::{self, at_most};
 use crate::seal::{BINDING_LEN, KeyRing, Label, OpenError, Scratch, SealKey, Secret, random_nonce};
 
-/// The format that this release writes.
-const FORMAT: u8 = 1;
+/// The newest format. Rules that allow no GPU are written in format 1, which older releases read.
+const FORMAT: u8 = 2;
 /// The most home networks, and the most serving networks.
 pub const MAX_NETWORKS: usize = 1024;
 /// The most home network keys at one time.
@@ -47,6 +47,9 @@ pub struct Terms {
     pub export_vectors: bool,
     /// Whether KSEAF may go to a stock AMF.
     pub release_kseaf: bool,
+    /// Whether the home network keys may go to a GPU.
+    #[serde(skip)]
+    pub gpu: bool,
 }
 
 /// A home network key, with its private half sealed.
@@ -63,7 +66,7 @@ pub struct HomeKeyEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum RulesError {
     /// A later release wrote them.
-    #[error("its rules have format {0}, and this release reads format {FORMAT}")]
+    #[error("its rules have format {0}, and this release reads formats 1 to {FORMAT}")]
     Format(u8),
     /// They are not rules, or are over a limit.
     #[error("its rules are malformed")]
@@ -83,18 +86,35 @@ impl Rules {
 
     /// The rules as a policy carries them.
     pub fn encode(&self) -> Vec<u8> {
-        codec::encode(&(FORMAT, self))
+        match self.terms.gpu {
+            false => codec::encode(&(1_u8, self)),
+            true => codec::encode(&(FORMAT, self, true)),
+        }
     }
 
     /// The inverse of [`Rules::encode`].
     pub fn decode(bytes: &[u8]) -> Result<Self, RulesError> {
-        match bytes.split_first() {
-            Some((&FORMAT, rest)) => (codec::decode::<Self>(rest).ok())
-                .filter(|rules| rules.revoked.is_sorted())
-                .ok_or(RulesError::Malformed),
-            Some((&format, _)) => Err(RulesError::Format(format)),
-            None => Err(RulesError::Malformed),
+        let decoded = match bytes.split_first() {
+            Some((1, rest)) => codec::decode::<Self>(rest).ok().map(|rules| (rules, false)),
+            Some((&FORMAT, rest)) => codec::decode(rest).ok().filter(|(_, gpu)| *gpu),
+            Some((&format, _)) => return Err(RulesError::Format(format)),
+            None => None,
+        };
+        let (mut rules, gpu) = (decoded.filter(|(rules, _)| rules.revoked.is_sorted()))
+            .ok_or(RulesError::Malformed)?;
+        rules.terms.gpu = gpu;
+        Ok(rules)
+    }
+
+    /// Takes the home network keys out, and opens them. The error names the one that does not open.
+    pub fn take_home_keys(&mut self, ring: &KeyRing) -> Result<Vec<HomeKey>, String> {
+        let entries = std::mem::take(&mut self.home_keys);
+        let mut keys = Vec::with_capacity(entries.len());
+        for entry in entries {
+            let named = |error| format!("home network key {}: {error}", entry.id);
+            keys.push(entry.open(ring).map_err(named)?);
         }
+        Ok(keys)
     }
 
     /// Checks that the record with this label is still current.

@@ -73,9 +73,16 @@ fn rules_over_a_limit_out_of_order_or_from_a_later_release_are_refused() {
         serve_anywhere: false,
         export_vectors: false,
         release_kseaf: true,
+        gpu: false,
     });
     full.revoked = (0..MAX_REVOKED).map(id).collect();
     assert_eq!(Rules::decode(&full.encode()).as_ref(), Ok(&full));
+
+    let mut with_gpu = full.clone();
+    with_gpu.terms.gpu = true;
+    let (old, new) = (full.encode(), with_gpu.encode());
+    assert_eq!((old[0], &new), (1, &[&[2], &old[1..], &[1]].concat()));
+    assert_eq!(Rules::decode(&new), Ok(with_gpu));
 
     let mut bad = [(); 3].map(|()| full.clone());
     bad[0].revoked.push(id(MAX_REVOKED));
