@@ -36,6 +36,13 @@ fn without_gramine_the_message_says_how_to_get_it() {
         (deployment.run(&["gramine", "build", "--size", size])).misused("a power of two");
     }
     (deployment.run(&["bench", "auth", "--threads", "1"])).misused("--backend");
+    for (setting, words) in [
+        ("store = 'sqlite:elsewhere'", "only these tables"),
+        ("enclave.backend = 'gramine'", "with --backend"),
+        ("gramine.prefix = /usr", "double quotes"),
+    ] {
+        (deployment.run(&["bench", "auth", "--set", setting])).misused(words);
+    }
 }
 
 #[test]

@@ -23,13 +23,27 @@ pub struct Bed {
     program: Option<PathBuf>,
 }
 
+/// Other tables could point a benchmark at a real store or core.
+const TABLES: [&str; 5] = ["enclave", "gramine", "cvm", "sbi", "limits"];
+
 fn parse_setting(text: &str) -> Result<toml::Table, String> {
-    text.parse().map_err(|error: toml::de::Error| {
-        format!(
-            "{}; write TABLE.KEY = VALUE, with text in double quotes",
-            error.message()
-        )
-    })
+    let setting: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let cause = error.message();
+        format!("{cause}; write TABLE.KEY = VALUE, with text in double quotes")
+    })?;
+    if !setting.keys().all(|name| TABLES.contains(&name.as_str())) {
+        return Err(format!(
+            "only these tables can be set: {}",
+            TABLES.join(", ")
+        ));
+    }
+    match setting
+        .get("enclave")
+        .and_then(|table| table.get("backend"))
+    {
+        Some(_) => Err("choose the back end with --backend".into()),
+        None => Ok(setting),
+    }
 }
 
 impl Bed {
