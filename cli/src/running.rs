@@ -31,7 +31,6 @@ pub struct Running {
     /// The network-facing process.
     pub host: u32,
     pub enclave: Option<u32>,
-    admin: Client,
 }
 
 fn program(paths: &Paths) -> Command {
@@ -89,7 +88,6 @@ impl Running {
                     addresses,
                     host,
                     enclave,
-                    admin: Client::default(),
                 });
             }
             std::thread::sleep(Duration::from_millis(5));
@@ -115,7 +113,6 @@ impl Running {
             child,
             addresses,
             enclave: None,
-            admin: Client::default(),
         })
     }
 
@@ -167,8 +164,8 @@ impl Running {
 
     async fn get(&self, path: &str) -> Result<Bytes> {
         let uri = ApiRoot::from_address(false, self.addresses.admin).join(path)?;
-        let response = self
-            .admin
+        // A new connection, because the server closes one while a benchmark is busy elsewhere.
+        let response = Client::default()
             .send(http::Request::get(uri).body(Bytes::new())?)
             .await?;
         ensure!(
