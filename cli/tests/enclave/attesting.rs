@@ -40,7 +40,8 @@ fn build(kind: Hardware, byte: &str) -> String {
             "tdx",
             48,
             format!(
-                "rtmr1 = '{}'\nrtmr2 = '{}'",
+                "rtmr0 = '{}'\nrtmr1 = '{}'\nrtmr2 = '{}'",
+                "b0".repeat(48),
                 "b1".repeat(48),
                 "b2".repeat(48)
             ),

@@ -302,8 +302,8 @@ fn mistakes_in_enrolment_and_trust_are_named() {
         ),
         (format!("kind = 'snp', measurement = '{long}'"), "min_tcb"),
         (
-            format!("kind = 'tdx', measurement = '{long}'"),
-            "rtmr1 and rtmr2",
+            format!("kind = 'tdx', measurement = '{long}', rtmr1 = '{long}', rtmr2 = '{long}'"),
+            "rtmr0, rtmr1 and rtmr2",
         ),
     ] {
         owner.configure(&format!("[attestation]\ntrust = [{{ {entry} }}]"));

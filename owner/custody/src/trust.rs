@@ -128,8 +128,8 @@ impl Build {
             (Kind::Snp, _) if self.min_tcb.is_empty() => {
                 "AMD does not say whether firmware is up to date, so it needs min_tcb, such as { snp = 24 }"
             }
-            (Kind::Tdx, _) if self.rtmr1.is_none() || self.rtmr2.is_none() => {
-                "a TDX measurement covers only the firmware, so it needs rtmr1 and rtmr2"
+            (Kind::Tdx, _) if [&self.rtmr0, &self.rtmr1, &self.rtmr2].contains(&&None) => {
+                "a TDX measurement covers only the firmware, so it needs rtmr0, rtmr1 and rtmr2"
             }
             _ => return Ok(()),
         })
