@@ -3,7 +3,7 @@
 //! A driver allocates for itself, starts threads and makes system calls that nobody can list. So
 //! this enclave has neither secret memory nor a system call filter, and its evidence says so.
 
-use std::io;
+use std::io::{self, Write};
 
 use corekeep_wire::protection::{Backend, Missing, Protection, Safeguard};
 
@@ -56,5 +56,7 @@ pub fn run<S: Service>(
 
 /// Says why on standard error, and ends the enclave without calling the driver again.
 pub fn fail(reason: &str) -> ! {
-    exit(Err(io::Error::other(reason)))
+    // One write, so that no line of the server's log lands inside it.
+    let _ = io::stderr().write_all(format!("enclave: {reason}\n").as_bytes());
+    sys::exit(1)
 }

@@ -71,7 +71,7 @@ pub enum SupervisorError {
     #[error("the enclave was not unlocked: {0}")]
     Owner(String),
     /// The GPU that was asked for cannot be used.
-    #[error("the GPU enclave did not start: {0}")]
+    #[error("the GPU enclave did not start, and may have said why above: {0}")]
     Gpu(Box<Self>),
     /// The network-facing process ended before it served, and has said why.
     #[error("the server did not start ({0})")]
